@@ -1,0 +1,32 @@
+//! What every reader and writer in tfmsg shares: the protobuf wire format, byte sources,
+//! compression, threads and errors.
+
+pub mod checksum;
+pub mod compression;
+mod error;
+pub mod interrupt;
+mod limits;
+pub mod lookalike;
+pub mod parallel;
+mod reader;
+mod source;
+pub mod spelling;
+mod writer;
+
+pub use error::{Error, ErrorKind, Result};
+pub use limits::Limits;
+pub use reader::{Reader, WireValue, varint_in_word};
+pub use source::{RangeReader, Source};
+pub use writer::{Writer, put_varint};
+
+pub const VARINT: u32 = 0;
+pub const FIXED64: u32 = 1;
+pub const DELIMITED: u32 = 2;
+pub const START_GROUP: u32 = 3;
+pub const END_GROUP: u32 = 4;
+pub const FIXED32: u32 = 5;
+
+/// The varint that precedes a field's value.
+pub const fn key(number: u32, wire_type: u32) -> u32 {
+    number << 3 | wire_type
+}

@@ -1,0 +1,71 @@
+//! Recognises what people hand to a binary reader by mistake, to say so in the error.
+
+use crate::checksum::record_length;
+use crate::{Error, Source};
+
+const REPLACEMENT_CHARACTER: &[u8] = "\u{fffd}".as_bytes();
+/// The checksum of the block header that opens every Riegeli file.
+const RIEGELI: &[u8] = &[0x83, 0xaf, 0x70, 0xd1, 0x0d, 0x88, 0x4a, 0x3f];
+const CONVERTED: &str = "the file was damaged by a text conversion";
+
+/// What a file that starts with `head` is, if it is a known thing other than a binary message.
+pub fn describe(head: &[u8]) -> Option<String> {
+    let starts = |prefix: &[u8]| head.starts_with(prefix);
+    let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
+    // A line feed is also the key of field 1, so the first bytes of a message can pass for text.
+    let is_text = head.iter().all(|byte| *byte >= b' ' || byte.is_ascii_whitespace())
+        && (head.len() > 128 || !starts(b"\n"));
+    let holds = |part: &[u8]| head.windows(part.len()).filter(|window| *window == part).count();
+    let description = if text.starts_with(b"version https://git-lfs") {
+        "this is a Git LFS pointer, not the file itself; run `git lfs pull`"
+    } else if starts(RIEGELI) {
+        "this is a Riegeli file (.xplane.riegeli), which tfmsg does not read; record .xplane.pb"
+    } else if record_length(head).is_some() {
+        "this is a TFRecord file or an event log, which holds many records"
+    } else if starts(b"PK\x03\x04") {
+        "this is a zip archive; unpack it first"
+    } else if starts(&[0x28, 0xb5, 0x2f, 0xfd]) || starts(b"\xfd7zXZ") || starts(b"BZh") {
+        "this is compressed with zstd, xz or bzip2, and tfmsg reads only gzip and zlib"
+    } else if starts(b"PAR1") {
+        "this is a Parquet file"
+    } else if head.get(257..262) == Some(b"ustar") {
+        "this is a tar archive; unpack it first"
+    } else if is_text && matches!(text, [b'{' | b'[', ..]) {
+        match holds(b"\"traceEvents\"") + holds(b"\"ph\"") + holds(b"\"displayTimeUnit\"") {
+            0 => "this is JSON, not a binary file",
+            _ => "this is a Chrome JSON trace; the profiler writes the .xplane.pb file beside it",
+        }
+    } else if is_text && text.starts_with(b"<") {
+        "this is HTML or XML, perhaps a web page saved in place of the file"
+    } else if starts(&[0xff, 0xfe]) || starts(&[0xfe, 0xff]) {
+        return Some(format!("this is UTF-16 text, or {CONVERTED} such as PowerShell's `>`"));
+    } else if holds(REPLACEMENT_CHARACTER) > 0 && str::from_utf8(whole_characters(head)).is_ok() {
+        return Some(format!(
+            "{CONVERTED} that replaced bytes with U+FFFD; copy it again as binary"
+        ));
+    } else if is_text && !text.is_empty() {
+        "this is text, not a binary file"
+    } else if starts(b"\r\n") {
+        return Some(format!("{CONVERTED} that turned LF into CRLF; copy it again as binary"));
+    } else {
+        return None;
+    };
+    Some(description.to_owned())
+}
+
+/// `head` without a character that its end may have cut in two.
+fn whole_characters(head: &[u8]) -> &[u8] {
+    &head[..head.iter().rposition(|byte| byte & 0xc0 != 0x80).unwrap_or(0)]
+}
+
+/// Replaces a low-level complaint by what the source really is, where that is known.
+pub fn explain(error: Error, source: &Source) -> Error {
+    let description = source.head().ok().and_then(|head| describe(&head));
+    match description.filter(|_| error.is_damage()) {
+        Some(description) => {
+            Error::decode("unreadable").at(error.offset().unwrap_or(0)).with_hint(description)
+        }
+        None => error,
+    }
+    .in_file(source.name())
+}
