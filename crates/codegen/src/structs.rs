@@ -1,0 +1,292 @@
+//! Writes a struct for each message, with its decoder, encoder and reflection. The code is thin:
+//! each arm calls a function of `tfmsg_messages::codec`.
+
+use std::collections::BTreeMap;
+
+use heck::{ToSnakeCase, ToUpperCamelCase};
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::{format_ident, quote};
+use tfmsg_schema::{Field, Kind, MessageType, Schema, Shape};
+
+const DELIMITED: u32 = 2;
+
+#[derive(Default)]
+struct Module {
+    items: TokenStream,
+    children: BTreeMap<String, Module>,
+}
+
+pub fn generate(schema: &Schema) -> TokenStream {
+    let mut root = Module::default();
+    for message in schema.messages {
+        let module = (module_names(message))
+            .fold(&mut root, |module, name| module.children.entry(name).or_default());
+        module.items.extend(Generator { schema, message }.items());
+    }
+    modules(&root)
+}
+
+fn modules(parent: &Module) -> TokenStream {
+    let children = parent.children.iter().map(|(name, module)| {
+        let (name, items, children) = (raw(name), &module.items, modules(module));
+        quote!(pub mod #name { use crate::support as rt; #items #children })
+    });
+    quote!(#(#children)*)
+}
+
+fn module_names(message: &MessageType) -> impl Iterator<Item = String> {
+    let (scope, _) = message.full_name.rsplit_once('.').expect("a package");
+    scope.split('.').map(|part| part.to_snake_case())
+}
+
+pub fn struct_path(message: &MessageType) -> TokenStream {
+    let (modules, name) = (module_names(message).map(|name| raw(&name)), raw(message.name()));
+    quote!(crate::generated::#(#modules::)*#name)
+}
+
+fn raw(name: &str) -> Ident {
+    Ident::new_raw(name, Span::call_site())
+}
+
+fn wire_type(kind: Kind) -> u32 {
+    match kind {
+        Kind::Double | Kind::Fixed64 | Kind::Sfixed64 => 1,
+        Kind::String | Kind::Bytes | Kind::Message(_) => DELIMITED,
+        Kind::Float | Kind::Fixed32 | Kind::Sfixed32 => 5,
+        _ => 0,
+    }
+}
+
+fn key(field: &Field, wire_type: u32) -> Literal {
+    Literal::u32_unsuffixed(field.number << 3 | wire_type)
+}
+
+/// What one field adds to each generated function.
+struct FieldCode {
+    /// Empty for a member of a oneof.
+    declaration: TokenStream,
+    /// Arms of a match on the key.
+    read: TokenStream,
+    write: TokenStream,
+    get: TokenStream,
+    get_mut: TokenStream,
+    clear: TokenStream,
+}
+
+struct Generator<'a> {
+    schema: &'a Schema,
+    message: &'a MessageType,
+}
+
+impl Generator<'_> {
+    fn items(&self) -> TokenStream {
+        let (name, id) = (raw(self.message.name()), self.message.id);
+        let code: Vec<_> = self.message.fields.iter().map(|field| self.field(field)).collect();
+        let part = |pick: fn(&FieldCode) -> &TokenStream| code.iter().map(pick).collect::<Vec<_>>();
+        let (declarations, reads) = (part(|c| &c.declaration), part(|c| &c.read));
+        let (gets, gets_mut, clears) = (part(|c| &c.get), part(|c| &c.get_mut), part(|c| &c.clear));
+        let writes = self.message.by_number.iter().rev().map(|i| &code[usize::from(*i)].write);
+        let indices: Vec<_> = (0..code.len()).collect();
+        let oneofs = (0..self.message.oneofs.len()).filter(|i| !self.message.oneofs[*i].synthetic);
+        let (oneof_fields, oneof_enums): (Vec<_>, Vec<_>) = oneofs.map(|i| self.oneof(i)).unzip();
+        quote! {
+            #[derive(Clone, Default)]
+            pub struct #name { #(#declarations)* #(#oneof_fields)* pub unknown_fields: rt::Unknown }
+            #(#oneof_enums)*
+
+            impl rt::Reflect for #name {
+                rt::shared_methods!(#id);
+
+                fn merge_wire(&mut self, reader: &mut rt::Reader) -> rt::Result<()> {
+                    while reader.has_more() {
+                        let start = reader.position();
+                        let key = reader.key()?;
+                        let outcome = match key {
+                            #(#reads)*
+                            _ => self.unknown_fields.keep(reader, key, start),
+                        };
+                        if let Err(error) = outcome {
+                            return Err(rt::locate(error, #id, key));
+                        }
+                    }
+                    Ok(())
+                }
+
+                fn write_wire(&self, writer: &mut rt::Writer) {
+                    self.unknown_fields.write(writer);
+                    #(#writes;)*
+                }
+
+                fn field(&self, index: usize) -> rt::FieldRef<'_> {
+                    match index { #(#indices => #gets,)* _ => rt::no_such_field() }
+                }
+
+                fn field_mut(&mut self, index: usize) -> rt::FieldMut<'_> {
+                    match index { #(#indices => #gets_mut,)* _ => rt::no_such_field() }
+                }
+
+                fn clear_field(&mut self, index: usize) {
+                    match index { #(#indices => #clears,)* _ => rt::no_such_field() }
+                }
+            }
+
+            rt::prost_message!(#name);
+        }
+    }
+
+    fn oneof_names(&self, index: usize) -> (Ident, Ident) {
+        let name = self.message.oneofs[index].name;
+        (raw(name), format_ident!("{}{}Oneof", self.message.name(), name.to_upper_camel_case()))
+    }
+
+    /// The oneof's member of the struct, and its enum.
+    fn oneof(&self, index: usize) -> (TokenStream, TokenStream) {
+        let (member, name) = self.oneof_names(index);
+        let variants = self.message.members(index).map(|field| {
+            let (variant, value) = (raw(&field.name.to_upper_camel_case()), self.value(field).0);
+            quote!(#variant(#value))
+        });
+        (
+            quote!(pub #member: Option<#name>,),
+            quote!(#[derive(Clone)] pub enum #name { #(#variants),* }),
+        )
+    }
+
+    /// The Rust type of one of the field's values, and its codec.
+    fn value(&self, field: &Field) -> (TokenStream, TokenStream) {
+        let Kind::Message(id) = field.kind else { return scalar(field.kind) };
+        let path = struct_path(&self.schema.messages[usize::from(id)]);
+        match field.is_singular() {
+            true => (quote!(rt::Arc<#path>), quote!(rt::Boxed<#path>)),
+            false => (quote!(#path), quote!(rt::Inline<#path>)),
+        }
+    }
+
+    fn closed_enum(&self, field: &Field) -> Option<usize> {
+        let Kind::Enum(id) = field.kind else { return None };
+        Some(usize::from(id)).filter(|id| self.schema.enums[*id].closed)
+    }
+
+    fn field(&self, field: &Field) -> FieldCode {
+        let name = raw(field.name);
+        let (value, codec) = self.value(field);
+        let key = key(field, wire_type(field.kind));
+        let clear = quote!(self.#name = Default::default());
+        match field.shape {
+            Shape::Implicit => FieldCode {
+                declaration: quote!(pub #name: #value,),
+                read: self.read_singular(field, quote!(&mut self.#name)),
+                write: quote!(rt::write_implicit::<#codec>(#key, &self.#name, writer)),
+                get: quote!(rt::present(&self.#name)),
+                get_mut: quote!(rt::present_mut(&mut self.#name)),
+                clear,
+            },
+            Shape::Optional => match self.message.real_oneof(field) {
+                Some(oneof) => self.oneof_member(field, oneof),
+                None => FieldCode {
+                    declaration: quote!(pub #name: Option<#value>,),
+                    read: self.read_singular(field, quote!(self.#name.get_or_insert_default())),
+                    write: quote!(rt::write_optional::<#codec>(#key, self.#name.as_ref(), writer)),
+                    get: quote!(rt::optional(self.#name.as_ref())),
+                    get_mut: quote!(rt::present_mut(self.#name.get_or_insert_default())),
+                    clear,
+                },
+            },
+            Shape::Repeated { packed } => {
+                let (read, write) = self.repeated(field, packed);
+                FieldCode {
+                    declaration: quote!(pub #name: rt::EcoVec<#value>,),
+                    read,
+                    write,
+                    get: quote!(rt::FieldRef::List(&self.#name)),
+                    get_mut: quote!(rt::FieldMut::List(&mut self.#name)),
+                    clear,
+                }
+            }
+            Shape::Map { key: key_kind } => {
+                let (key_type, key_codec) = scalar(key_kind);
+                let key = self::key(field, DELIMITED);
+                FieldCode {
+                    declaration: quote!(pub #name: rt::SortedMap<#key_type, #value>,),
+                    read: quote! {
+                        #key => rt::read_entry::<#key_codec, #codec>(
+                            &mut self.#name, &mut self.unknown_fields, reader, start),
+                    },
+                    write: quote!(rt::write_map::<#key_codec, #codec>(#key, &self.#name, writer)),
+                    get: quote!(rt::FieldRef::Map(&self.#name)),
+                    get_mut: quote!(rt::FieldMut::Map(&mut self.#name)),
+                    clear,
+                }
+            }
+        }
+    }
+
+    fn oneof_member(&self, field: &Field, oneof: usize) -> FieldCode {
+        let (member, name) = self.oneof_names(oneof);
+        let variant = raw(&field.name.to_upper_camel_case());
+        let (codec, key) = (self.value(field).1, key(field, wire_type(field.kind)));
+        let place = quote!(rt::select!(self.#member, #name::#variant));
+        let current =
+            quote!(match &self.#member { Some(#name::#variant(value)) => Some(value), _ => None });
+        FieldCode {
+            declaration: quote!(),
+            read: self.read_singular(field, place.clone()),
+            write: quote!(rt::write_optional::<#codec>(#key, #current, writer)),
+            get: quote!(rt::optional(#current)),
+            get_mut: quote!(rt::present_mut(#place)),
+            clear: quote!(if let Some(#name::#variant(_)) = self.#member { self.#member = None }),
+        }
+    }
+
+    /// `place` makes the field present, so it is evaluated only for a value that the field holds.
+    fn read_singular(&self, field: &Field, place: TokenStream) -> TokenStream {
+        let (codec, key) = (self.value(field).1, key(field, wire_type(field.kind)));
+        match self.closed_enum(field) {
+            Some(id) => quote! {
+                #key => rt::read_closed_enum(#id, #key, &mut self.unknown_fields, reader)
+                    .map(|known| if let Some(number) = known { *#place = number }),
+            },
+            None => quote!(#key => <#codec as rt::Codec>::merge(#place, reader),),
+        }
+    }
+
+    fn repeated(&self, field: &Field, packed: bool) -> (TokenStream, TokenStream) {
+        let name = raw(field.name);
+        let (value, codec) = self.value(field);
+        let (key, packed_key) = (key(field, wire_type(field.kind)), key(field, DELIMITED));
+        let read = match wire_type(field.kind) {
+            _ if field.is_message() => {
+                quote!(#key => rt::read_messages::<#value>(#key, &mut self.#name, reader),)
+            }
+            DELIMITED => quote!(#key => rt::read_element::<#codec>(&mut self.#name, reader),),
+            _ => quote! {
+                #key => rt::read_element::<#codec>(&mut self.#name, reader),
+                #packed_key => rt::read_packed::<#codec>(&mut self.#name, reader),
+            },
+        };
+        let write = match packed {
+            true => quote!(rt::write_packed::<#codec>(#packed_key, &self.#name, writer)),
+            false => quote!(rt::write_elements::<#codec>(#key, &self.#name, writer)),
+        };
+        (read, write)
+    }
+}
+
+/// The Rust type and the codec of a kind other than a message.
+fn scalar(kind: Kind) -> (TokenStream, TokenStream) {
+    let value = match kind {
+        Kind::Double => quote!(f64),
+        Kind::Float => quote!(f32),
+        Kind::Int32 | Kind::Sint32 | Kind::Sfixed32 | Kind::Enum(_) => quote!(i32),
+        Kind::Int64 | Kind::Sint64 | Kind::Sfixed64 => quote!(i64),
+        Kind::Uint32 | Kind::Fixed32 => quote!(u32),
+        Kind::Uint64 | Kind::Fixed64 => quote!(u64),
+        Kind::Bool => quote!(bool),
+        Kind::String => quote!(rt::EcoString),
+        Kind::Bytes => quote!(rt::EcoBytes),
+        Kind::Message(_) => unreachable!("a message is no scalar"),
+    };
+    let codec = if let Kind::Enum(_) = kind { Kind::Int32 } else { kind };
+    let codec = format_ident!("{}", format!("{codec:?}"));
+    (value, quote!(rt::scalar::#codec))
+}

@@ -1,0 +1,282 @@
+//! Writes `tfmsg.protos`: for each protobuf package, a module that makes its classes on first use,
+//! and the stub that declares them.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use tfmsg_schema::{EnumType, Field, Form, Kind, MessageType, Method, Operation, Schema, Shape};
+
+const HEADER: &str = "# Generated from the schema by the build. Do not edit.\n";
+
+/// Field names such as `bytes`, `list` and `type` shadow builtins within a class, so every name
+/// in an annotation goes through one of these.
+const IMPORTS: &str = "\
+import builtins as _b
+import collections.abc as _abc
+import enum as _enum
+import typing as _t
+
+import tfmsg._native as _native
+from typing_extensions import Buffer as _Buffer
+";
+
+pub fn generate(schema: &Schema) -> Vec<(PathBuf, String)> {
+    let declared =
+        schema.messages.iter().map(|m| m.package).chain(schema.enums.iter().map(|e| e.package));
+    let mut packages = BTreeSet::from([""]);
+    for package in declared {
+        packages
+            .extend(package.match_indices('.').map(|(dot, _)| &package[..dot]).chain([package]));
+    }
+    let files = |package: &'static str| {
+        let folder: PathBuf = package.split('.').collect();
+        let module = format!(
+            "{HEADER}from tfmsg._packages import lazy_package as _lazy_package\n\n\
+             __getattr__, __dir__ = _lazy_package({package:?}, globals())\n"
+        );
+        let stub = Stub { schema, package, imports: BTreeSet::new(), text: String::new() }.finish();
+        [(folder.join("__init__.py"), module), (folder.join("__init__.pyi"), stub)]
+    };
+    packages.into_iter().flat_map(files).collect()
+}
+
+struct Stub<'a> {
+    schema: &'a Schema,
+    package: &'a str,
+    imports: BTreeSet<&'static str>,
+    text: String,
+}
+
+fn scope_of(full_name: &str) -> &str {
+    full_name.rsplit_once('.').map_or("", |(scope, _)| scope)
+}
+
+fn alias(package: &str) -> String {
+    format!("_{}", package.replace('.', "_"))
+}
+
+impl Stub<'_> {
+    fn finish(mut self) -> String {
+        self.scope(self.package, 0);
+        let import =
+            |package: &&str| format!("import tfmsg.protos.{package} as {}\n", alias(package));
+        let imports: String = self.imports.iter().map(import).collect();
+        format!(
+            "{HEADER}# mypy: disable-error-code=\"override, misc\"\n{IMPORTS}{imports}\n{}",
+            self.text
+        )
+    }
+
+    fn line(&mut self, depth: usize, line: &str) {
+        self.text += &format!("{}{line}\n", "    ".repeat(depth));
+    }
+
+    fn docstring(&mut self, depth: usize, doc: &str) {
+        let indented = doc.replace("\n\n", &format!("\n\n{}", "    ".repeat(depth)));
+        self.line(depth, &format!("\"\"\"{indented}\"\"\""));
+    }
+
+    fn function(&mut self, depth: usize, decorator: &str, signature: &str, doc: &str) {
+        if !decorator.is_empty() {
+            self.line(depth, decorator);
+        }
+        self.line(depth, &format!("def {signature}:{}", if doc.is_empty() { " ..." } else { "" }));
+        if !doc.is_empty() {
+            self.docstring(depth + 1, doc);
+        }
+    }
+
+    fn scope(&mut self, scope: &str, depth: usize) {
+        for declared in self.schema.enums.iter().filter(|e| scope_of(e.full_name) == scope) {
+            self.enumeration(declared, depth);
+        }
+        for declared in self.schema.messages.iter().filter(|m| scope_of(m.full_name) == scope) {
+            self.message(declared, depth);
+        }
+    }
+
+    fn enumeration(&mut self, declared: &EnumType, depth: usize) {
+        let name = declared.full_name.rsplit('.').next().unwrap_or_default();
+        self.line(depth, &format!("class {name}(_enum.IntEnum):"));
+        for (name, number) in declared.values {
+            self.line(depth + 1, &format!("{name} = {number}"));
+        }
+    }
+
+    fn message(&mut self, message: &MessageType, depth: usize) {
+        let own = self.reference(message.package, message.qualified_name());
+        self.line(depth, "@_t.final");
+        self.line(depth, &format!("class {}(_native.Message):", message.name()));
+        let depth = depth + 1;
+        if !message.doc.is_empty() {
+            self.docstring(depth, message.doc);
+        }
+        self.scope(message.full_name, depth);
+        let names: String = message.field_names().map(|name| format!("{name:?}, ")).collect();
+        self.line(depth, &format!("__match_args__ = ({names})"));
+        let keyword =
+            |field: &Field| format!(", {}: {} = ...", field.name, self.field_input(field));
+        let keywords: String = message.fields.iter().map(keyword).collect();
+        let keywords = if keywords.is_empty() { keywords } else { format!(", *{keywords}") };
+        for (decorator, signature) in [
+            ("", format!("__new__(cls{keywords}) -> {own}")),
+            ("", format!("replace(self{keywords}) -> {own}")),
+            ("", format!("to_builder(self) -> {own}.Builder")),
+            ("", format!("new_builder_for_type(self) -> {own}.Builder")),
+            (
+                "@_b.classmethod",
+                format!(
+                    "new_builder(cls, prototype: {own} | {own}.Builder | None = None) -> {own}.Builder"
+                ),
+            ),
+        ] {
+            self.function(depth, decorator, &signature, "");
+        }
+        if message.full_name == "google.protobuf.Any" {
+            let pack = format!("pack(cls, message: _native.Message | _native.Builder) -> {own}");
+            self.function(depth, "@_b.classmethod", &pack, "");
+            self.function(depth, "", "unpack(self) -> _native.Message", "");
+        }
+        self.members(message, depth, false);
+        self.line(depth, "@_t.final");
+        self.line(depth, "class Builder(_native.Builder):");
+        for name in ["build", "build_partial", "get_default_instance_for_type"] {
+            self.function(depth + 1, "", &format!("{name}(self) -> {own}"), "");
+        }
+        self.members(message, depth + 1, true);
+    }
+
+    fn members(&mut self, message: &MessageType, depth: usize, on_builder: bool) {
+        for field in message.fields {
+            let getter =
+                format!("{}(self) -> {}", field.name, self.field_output(field, Form::Plain));
+            self.function(depth, "@_b.property", &getter, &self.schema.field_doc(message, field));
+            if on_builder {
+                let setter =
+                    format!("{}(self, value: {}) -> None", field.name, self.field_input(field));
+                self.function(depth, &format!("@{}.setter", field.name), &setter, "");
+            }
+        }
+        for method in message.methods() {
+            if on_builder || !method.operation.needs_builder() {
+                let signatures = self.signatures(message, &method);
+                let decorator = if signatures.len() > 1 { "@_t.overload" } else { "" };
+                for (parameters, result) in signatures {
+                    let signature = format!("{}(self{parameters}) -> {result}", method.name);
+                    self.function(depth, decorator, &signature, &method.doc(self.schema, message));
+                }
+            }
+        }
+    }
+
+    /// The parameters after `self` and the result, for each overload.
+    fn signatures(&mut self, message: &MessageType, method: &Method) -> Vec<(String, String)> {
+        use Operation::*;
+        let (field, form) = (method.field, method.form);
+        let (input, output) = (self.input(field.kind, form), self.output(field.kind, form));
+        let key = match field.shape {
+            Shape::Map { key } => format!(", key: {}", self.input(key, Form::Plain)),
+            _ => String::new(),
+        };
+        let (index, value) = (", index: _t.SupportsIndex", format!(", value: {input}"));
+        let (none, chain, builder) =
+            (String::new(), "_t.Self".to_owned(), format!("{output}.Builder"));
+        let one = match method.operation {
+            Get => (none, self.field_output(field, form)),
+            Has | Contains => (key, "_b.bool".into()),
+            Count => (none, "_b.int".into()),
+            GetAt => (index.into(), output),
+            GetOrThrow => (key, output),
+            GetOrDefault => {
+                return vec![
+                    (format!("{key}, default: {output}, /"), output.clone()),
+                    (format!("{key}, default: None, /"), format!("{output} | None")),
+                ];
+            }
+            OneofCase => {
+                let members = message.members(field.oneof.map_or(0, usize::from));
+                let names: Vec<_> = members.map(|member| format!("{:?}", member.name)).collect();
+                (none, format!("_t.Literal[{}] | None", names.join(", ")))
+            }
+            Set | Merge | Add => (value, chain),
+            Clear | ClearOneof => (none, chain),
+            GetBuilder => (none, builder),
+            SetAt => (format!("{index}{value}"), chain),
+            AddOrInsert => {
+                return vec![
+                    (format!(", index_or_value: {input}, /"), chain.clone()),
+                    (format!(", index_or_value: _t.SupportsIndex{value}, /"), chain),
+                ];
+            }
+            AddAll | PutAll => (format!(", values: {}", self.field_input(field)), chain),
+            RemoveAt => (index.into(), chain),
+            AddBuilder => (format!("{index} | None = None"), builder),
+            GetBuilderAt => (index.into(), builder),
+            GetBuilderList => (none, format!("_abc.Sequence[{builder}]")),
+            Put => (format!("{key}{value}"), chain),
+            PutBuilder => (key, builder),
+            RemoveKey => (key, chain),
+        };
+        vec![if one.0.is_empty() { one } else { (one.0 + ", /", one.1) }]
+    }
+
+    fn reference(&mut self, package: &'static str, qualified_name: &str) -> String {
+        self.imports.insert(package);
+        format!("{}.{qualified_name}", alias(package))
+    }
+
+    fn output(&mut self, kind: Kind, form: Form) -> String {
+        match (kind, form) {
+            (Kind::Message(id), _) => {
+                let message = &self.schema.messages[usize::from(id)];
+                let name = self.reference(message.package, message.qualified_name());
+                if form == Form::OrBuilder { format!("{name} | {name}.Builder") } else { name }
+            }
+            (Kind::Enum(id), Form::Plain) => {
+                let declared = &self.schema.enums[usize::from(id)];
+                let name = self.reference(declared.package, declared.qualified_name());
+                if declared.closed { name } else { format!("{name} | _b.int") }
+            }
+            (Kind::Bytes, _) | (_, Form::Utf8) => "_b.bytes".into(),
+            (Kind::String, _) => "_b.str".into(),
+            (Kind::Bool, _) => "_b.bool".into(),
+            (Kind::Float | Kind::Double, _) => "_b.float".into(),
+            _ => "_b.int".into(),
+        }
+    }
+
+    fn input(&mut self, kind: Kind, form: Form) -> String {
+        match (kind, form) {
+            (Kind::Message(_), _) => {
+                format!("{} | _b.dict[_b.str, _t.Any]", self.output(kind, Form::OrBuilder))
+            }
+            (Kind::Enum(_), Form::Plain) => "_b.int | _b.str".into(),
+            (Kind::Bytes, _) | (_, Form::Utf8) => "_Buffer".into(),
+            (Kind::String | Kind::Bool, _) => self.output(kind, form),
+            (Kind::Float | Kind::Double, _) => "_t.SupportsFloat".into(),
+            _ => "_t.SupportsIndex".into(),
+        }
+    }
+
+    fn field_output(&mut self, field: &Field, form: Form) -> String {
+        let value = self.output(field.kind, form);
+        match field.shape {
+            Shape::Repeated { .. } => format!("_abc.Sequence[{value}]"),
+            Shape::Map { key } => {
+                format!("_abc.Mapping[{}, {value}]", self.output(key, Form::Plain))
+            }
+            _ => value,
+        }
+    }
+
+    fn field_input(&mut self, field: &Field) -> String {
+        let value = self.input(field.kind, Form::Plain);
+        match field.shape {
+            Shape::Repeated { .. } => format!("_abc.Iterable[{value}]"),
+            Shape::Map { key } => {
+                format!("_abc.Mapping[{}, {value}]", self.output(key, Form::Plain))
+            }
+            _ => value,
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Whole messages to and from the wire format.
+
+use tfmsg_schema::MessageType;
+use tfmsg_wire::{Reader, Result, Writer, parallel};
+
+use crate::{Reflect, Shared, new_message, unshare};
+
+#[inline]
+pub fn decode(message_type: &MessageType, data: &[u8], max_depth: u32) -> Result<Shared> {
+    let mut message = new_message(message_type);
+    merge(unshare(&mut message), data, max_depth)?;
+    Ok(message)
+}
+
+#[inline]
+pub fn merge(message: &mut dyn Reflect, data: &[u8], max_depth: u32) -> Result<()> {
+    let mut reader = Reader::with_max_depth(data, max_depth);
+    if data.len() >= crate::codec::PARALLEL_READ_BYTES {
+        reader.threads = parallel::all_cores();
+    }
+    message.merge_wire(&mut reader).map_err(|error| error.in_field(message.message_type().name()))
+}
+
+/// Merges some of the fields of a message that lies `depth` deep in a larger input.
+pub fn merge_part(message: &mut dyn Reflect, fields: &[u8], depth: u32) -> Result<()> {
+    message.merge_wire(&mut Reader::new(fields).at_depth(depth))
+}
+
+#[inline]
+pub fn encode(message: &dyn Reflect) -> Writer {
+    write(message, Writer::new())
+}
+
+pub fn size_bytes(message: &dyn Reflect) -> usize {
+    write(message, Writer::counting()).len()
+}
+
+#[inline]
+fn write(message: &dyn Reflect, mut writer: Writer) -> Writer {
+    writer.threads = parallel::all_cores();
+    message.write_wire(&mut writer);
+    writer
+}

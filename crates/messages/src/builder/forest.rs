@@ -1,0 +1,236 @@
+//! Where each builder's values live.
+//!
+//! A node is in one of two states. A *root* owns a message. A *child* owns nothing: it names a
+//! slot in its parent, and reads and writes go through the chain of parents, which is why its
+//! changes show there. When its slot is overwritten or removed, a child is detached: it takes
+//! the values it had and becomes a root. It stays in the same forest, under the same lock.
+
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Included};
+
+use tfmsg_schema::{Field, Shape};
+
+use crate::{
+    Element, FieldRef, Key, Reflect, Shared, ValueRef, default_instance, message_of, unshare,
+};
+
+pub type NodeId = usize;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Slot {
+    Only,
+    Index(usize),
+    Key(Key),
+}
+
+struct Link {
+    parent: NodeId,
+    field: &'static Field,
+    slot: Slot,
+}
+
+#[derive(Default)]
+struct Node {
+    /// `None` for a root.
+    link: Option<Link>,
+    /// By field index and slot.
+    children: BTreeMap<(usize, Slot), NodeId>,
+    /// How many handles and children refer to this node.
+    holds: usize,
+}
+
+#[derive(Default)]
+pub struct Forest {
+    nodes: Vec<Node>,
+    /// The message of each node that is a root.
+    messages: Vec<Option<Shared>>,
+    free: Vec<NodeId>,
+}
+
+impl Forest {
+    fn add(&mut self, link: Option<Link>, message: Option<Shared>) -> NodeId {
+        let id = self.free.pop().unwrap_or_else(|| {
+            self.nodes.push(Node::default());
+            self.messages.push(None);
+            self.nodes.len() - 1
+        });
+        self.nodes[id] = Node { link, children: BTreeMap::new(), holds: 1 };
+        self.messages[id] = message;
+        id
+    }
+
+    pub fn add_root(&mut self, message: Shared) -> NodeId {
+        self.add(None, Some(message))
+    }
+
+    pub fn hold(&mut self, node: NodeId) {
+        self.nodes[node].holds += 1;
+    }
+
+    /// Holds the node of a slot, if it has one.
+    pub fn hold_existing(&mut self, parent: NodeId, field: &Field, slot: Slot) -> Option<NodeId> {
+        let child = *self.nodes[parent].children.get(&(field.index, slot))?;
+        self.hold(child);
+        Some(child)
+    }
+
+    /// Holds the node of a slot, which must exist in the message.
+    pub fn hold_child(&mut self, parent: NodeId, field: &'static Field, slot: Slot) -> NodeId {
+        self.hold_existing(parent, field, slot.clone()).unwrap_or_else(|| {
+            let child = self.add(Some(Link { parent, field, slot: slot.clone() }), None);
+            self.nodes[parent].children.insert((field.index, slot), child);
+            self.hold(parent);
+            child
+        })
+    }
+
+    pub fn release(&mut self, node: NodeId) {
+        self.nodes[node].holds -= 1;
+        if self.nodes[node].holds == 0 {
+            self.messages[node] = None;
+            self.free.push(node);
+            self.unlink(node);
+        }
+    }
+
+    fn unlink(&mut self, node: NodeId) {
+        if let Some(Link { parent, field, slot }) = self.nodes[node].link.take() {
+            self.nodes[parent].children.remove(&(field.index, slot));
+            self.release(parent);
+        }
+    }
+
+    /// How many levels lie above the node.
+    pub fn depth(&self, node: NodeId) -> u32 {
+        self.nodes[node]
+            .link
+            .as_ref()
+            .map_or(0, |link| link.field.levels() + self.depth(link.parent))
+    }
+
+    pub fn read(&self, node: NodeId) -> &dyn Reflect {
+        let Some(Link { parent, field, slot }) = &self.nodes[node].link else {
+            return self.messages[node].as_deref().expect("a root has a message");
+        };
+        let value = match (self.read(*parent).field(field.index), slot) {
+            (FieldRef::One(value), _) => Some(value),
+            (FieldRef::List(list), Slot::Index(index)) => Some(list.at(*index)),
+            (FieldRef::Map(map), Slot::Key(key)) => map.lookup(key.get()),
+            _ => None,
+        };
+        let empty = || &**default_instance(message_of(field.kind).expect("a message field"));
+        value.and_then(ValueRef::as_message).unwrap_or_else(empty)
+    }
+
+    pub fn write(&mut self, node: NodeId) -> &mut dyn Reflect {
+        fn reach<'a>(
+            nodes: &[Node],
+            roots: &'a mut [Option<Shared>],
+            node: NodeId,
+        ) -> &'a mut dyn Reflect {
+            match &nodes[node].link {
+                None => unshare(roots[node].as_mut().expect("a root has a message")),
+                Some(link) => {
+                    element(reach(nodes, roots, link.parent), link.field, &link.slot).message_mut()
+                }
+            }
+        }
+        reach(&self.nodes, &mut self.messages, node)
+    }
+
+    /// The node's values, which later writes leave alone.
+    pub fn snapshot(&self, node: NodeId) -> Shared {
+        self.messages[node].clone().unwrap_or_else(|| self.read(node).share())
+    }
+
+    fn detach(&mut self, node: NodeId) {
+        self.messages[node] = Some(self.snapshot(node));
+        self.unlink(node);
+    }
+
+    fn children_from(&self, parent: NodeId, field: &Field, first: Slot) -> Vec<(Slot, NodeId)> {
+        let range = (Included((field.index, first)), Excluded((field.index + 1, Slot::Only)));
+        let children = self.nodes[parent].children.range(range);
+        children.map(|((_, slot), child)| (slot.clone(), *child)).collect()
+    }
+
+    #[inline]
+    pub fn has_children(&self, node: NodeId) -> bool {
+        !self.nodes[node].children.is_empty()
+    }
+
+    pub fn detach_slot(&mut self, parent: NodeId, field: &Field, slot: &Slot) {
+        if let Some(child) = self.nodes[parent].children.get(&(field.index, slot.clone())) {
+            self.detach(*child);
+        }
+    }
+
+    pub fn detach_field(&mut self, parent: NodeId, field: &Field) {
+        for (_, child) in self.children_from(parent, field, Slot::Only) {
+            self.detach(child);
+        }
+    }
+
+    /// Detaches the other members of the oneof in which `field` is about to be set.
+    pub fn detach_rivals(&mut self, parent: NodeId, field: &Field) {
+        if let Some(oneof) = field.oneof.filter(|_| self.has_children(parent)) {
+            let members = self.read(parent).message_type().members(oneof.into());
+            for rival in members.filter(|member| member.index != field.index) {
+                self.detach_field(parent, rival);
+            }
+        }
+    }
+
+    /// Detaches the children whose values a merge of `source` into `field` is about to replace.
+    pub fn detach_merged(&mut self, parent: NodeId, field: &Field, source: FieldRef) {
+        if !self.has_children(parent) {
+            return;
+        }
+        self.detach_rivals(parent, field);
+        match source {
+            FieldRef::Map(map) => {
+                for (key, _) in map.entries() {
+                    self.detach_slot(parent, field, &Slot::Key(key.to_key()));
+                }
+            }
+            FieldRef::One(ValueRef::Message(source)) if field.shape == Shape::Optional => {
+                if let Some(child) = self.hold_existing(parent, field, Slot::Only) {
+                    source
+                        .present_fields()
+                        .for_each(|(field, value)| self.detach_merged(child, field, value));
+                    self.release(child);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Moves the children from index `first` on by `step` places, as their elements move.
+    pub fn renumber(&mut self, parent: NodeId, field: &Field, first: usize, step: isize) {
+        let moving = self.children_from(parent, field, Slot::Index(first));
+        for (slot, _) in &moving {
+            self.nodes[parent].children.remove(&(field.index, slot.clone()));
+        }
+        for (_, child) in moving {
+            if let Some(Link { slot: Slot::Index(index), .. }) = &mut self.nodes[child].link {
+                *index = index.wrapping_add_signed(step);
+                let slot = Slot::Index(*index);
+                self.nodes[parent].children.insert((field.index, slot), child);
+            }
+        }
+    }
+}
+
+/// The value in a slot. A singular field or a key is made present.
+pub fn element<'a>(
+    message: &'a mut dyn Reflect,
+    field: &Field,
+    slot: &Slot,
+) -> &'a mut dyn Element {
+    let place = message.field_mut(field.index);
+    match slot {
+        Slot::Only => place.one(),
+        Slot::Index(index) => place.list().at_mut(*index),
+        Slot::Key(key) => place.map().entry(key.get()),
+    }
+}

@@ -1,0 +1,193 @@
+//! Repeated fields. A long list of messages is read and written on all cores.
+
+use std::ops::Range;
+
+use ecow::EcoVec;
+use tfmsg_wire::{FIXED32, FIXED64, Reader, Result, Writer, interrupt, parallel};
+
+use super::{Codec, Inline, write_field};
+use crate::Reflect;
+
+pub const PARALLEL_READ_BYTES: usize = 1 << 20;
+const PART_BYTES: usize = 256 << 10;
+const PARALLEL_WRITE_ELEMENTS: usize = 1 << 15;
+const PART_ELEMENTS: usize = 1 << 13;
+
+#[inline(never)]
+pub fn read_element<C: Codec>(list: &mut EcoVec<C::Value>, reader: &mut Reader) -> Result<()> {
+    let mut value = C::Value::default();
+    C::merge(&mut value, reader).map_err(|error| error.in_element(list.len()))?;
+    list.push(value);
+    Ok(())
+}
+
+#[inline(never)]
+pub fn read_packed<C: Codec>(list: &mut EcoVec<C::Value>, reader: &mut Reader) -> Result<()> {
+    reader.packed(|reader| {
+        let count = match C::WIRE_TYPE {
+            FIXED32 => reader.rest().len() / 4,
+            FIXED64 => reader.rest().len() / 8,
+            _ => reader.rest().iter().filter(|byte| **byte < 0x80).count(),
+        };
+        append_defaults(list, count).iter_mut().try_for_each(|slot| C::merge(slot, reader))?;
+        // What is left is a piece of a number, and reading it gives the error.
+        if reader.has_more() { read_element::<C>(list, reader) } else { Ok(()) }
+    })
+}
+
+#[inline]
+fn append_defaults<T: Clone + Default>(list: &mut EcoVec<T>, count: usize) -> &mut [T] {
+    let before = list.len();
+    if before == 0 {
+        *list = EcoVec::with_capacity(count);
+    }
+    // SAFETY: a mapped range reports its length truly. This spares a check on each element.
+    unsafe { list.extend_from_trusted((0..count).map(|_| T::default())) };
+    &mut list.make_mut()[before..]
+}
+
+/// Counts the elements that follow one another, the first of whose key was just read, so that
+/// the list is allocated once and at its size. A faulty element counts, and ends the run.
+#[inline]
+fn count_run(key: u32, reader: &Reader) -> usize {
+    let mut ahead = reader.clone();
+    let mut count = 1;
+    while ahead.bytes().is_ok() && ahead.take_key(key) {
+        count += 1;
+    }
+    count
+}
+
+/// Reads a run of elements into `slots`, the first of which has the index `first` in its list.
+#[inline]
+fn read_run<T: Reflect + Clone + Default>(
+    key: u32,
+    slots: &mut [T],
+    first: usize,
+    reader: &mut Reader,
+) -> Result<()> {
+    for (index, slot) in slots.iter_mut().enumerate() {
+        if index > 0 {
+            reader.take_key(key);
+        }
+        Inline::merge(slot, reader).map_err(|error| error.in_element(first + index))?;
+    }
+    Ok(())
+}
+
+#[inline(never)]
+pub fn read_messages<T: Reflect + Clone + Default>(
+    key: u32,
+    list: &mut EcoVec<T>,
+    reader: &mut Reader,
+) -> Result<()> {
+    let first = list.len();
+    if reader.threads == 1 || reader.rest().len() < PARALLEL_READ_BYTES {
+        return read_run(key, append_defaults(list, count_run(key, reader)), first, reader);
+    }
+    let run = Run::cut(key, reader)?;
+    let mut slots = append_defaults(list, run.parts.iter().map(|part| part.count).sum());
+    let mut jobs: Vec<Job> = Vec::new();
+    let mut first = first;
+    for part in &run.parts {
+        let own;
+        (own, slots) = slots.split_at_mut(part.count);
+        jobs.push(Box::new(move |reader| read_run(key, own, first, reader)));
+        first += part.count;
+    }
+    run.read(jobs, reader)
+}
+
+type Job<'a> = Box<dyn FnOnce(&mut Reader) -> Result<()> + Send + 'a>;
+
+struct Part {
+    /// From just after the first element's key.
+    bytes: Range<usize>,
+    count: usize,
+}
+
+/// A run of elements, cut into parts for threads to read.
+struct Run {
+    parts: Vec<Part>,
+}
+
+impl Run {
+    fn cut(key: u32, reader: &Reader) -> Result<Self> {
+        let mut ahead = reader.clone();
+        let mut parts = Vec::new();
+        let mut more = true;
+        while more {
+            let mut part = Part { bytes: ahead.position()..ahead.position(), count: 0 };
+            while more && part.bytes.len() < PART_BYTES {
+                more = ahead.bytes().is_ok();
+                part = Part { bytes: part.bytes.start..ahead.position(), count: part.count + 1 };
+                more = more && ahead.take_key(key);
+            }
+            parts.push(part);
+            interrupt::poll()?;
+        }
+        Ok(Self { parts })
+    }
+
+    /// Where one part is much of the run, as a trace's busiest line is, the parts are read in
+    /// turn, and the threads go to the lists within them.
+    fn read(&self, jobs: Vec<Job>, reader: &mut Reader) -> Result<()> {
+        let sizes = self.parts.iter().map(|part| part.bytes.len());
+        let (total, largest) = (sizes.clone().sum::<usize>(), sizes.max().unwrap_or(0));
+        let is_even = total >= PARALLEL_READ_BYTES
+            && largest <= (2 * PART_BYTES).max(total / (4 * reader.threads));
+        let (outer, inner) = if is_even { (reader.threads, 1) } else { (1, reader.threads) };
+        let ends = parallel::map(outer, self.parts.iter().zip(jobs), |(part, job)| {
+            let mut own = reader.clone();
+            own.threads = inner;
+            own.seek(part.bytes.start);
+            job(&mut own).map(|()| own.position())
+        })?;
+        ends.last().inspect(|end| reader.seek(**end));
+        Ok(())
+    }
+}
+
+#[inline]
+pub fn write_packed<C: Codec>(key: u32, list: &EcoVec<C::Value>, writer: &mut Writer) {
+    #[inline(never)]
+    fn write<C: Codec>(key: u32, list: &[C::Value], writer: &mut Writer) {
+        writer.delimited(|writer| list.iter().rev().for_each(|value| C::write(value, writer)));
+        writer.key(key);
+    }
+    if !list.is_empty() {
+        write::<C>(key, list, writer);
+    }
+}
+
+#[inline]
+pub fn write_elements<C: Codec>(key: u32, list: &EcoVec<C::Value>, writer: &mut Writer) {
+    #[inline(never)]
+    fn write<C: Codec>(key: u32, list: &[C::Value], writer: &mut Writer) {
+        if list.len() >= PARALLEL_WRITE_ELEMENTS && writer.threads > 1 {
+            return write_in_parts(list.len(), writer, &|part, own| {
+                write::<C>(key, &list[part], own)
+            });
+        }
+        list.iter().rev().for_each(|value| write_field::<C>(key, value, writer));
+    }
+    if !list.is_empty() {
+        write::<C>(key, list, writer);
+    }
+}
+
+fn write_in_parts(
+    count: usize,
+    writer: &mut Writer,
+    write: &(dyn Fn(Range<usize>, &mut Writer) + Sync),
+) {
+    let parts = (0..count).step_by(PART_ELEMENTS).rev();
+    let job = |start: usize| {
+        let mut own = writer.sibling();
+        write(start..count.min(start + PART_ELEMENTS), &mut own);
+        Ok(own)
+    };
+    // Encoding has no way to fail, so an interrupt waits until it is over.
+    let written = interrupt::unwatched(|| parallel::map(writer.threads, parts, job));
+    written.expect("no job fails").into_iter().for_each(|part| writer.prepend(part));
+}

@@ -1,0 +1,158 @@
+//! Repeated and map fields behind one interface each.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ecow::EcoVec;
+
+use crate::{Element, ValueRef};
+
+pub trait List: Any + Send + Sync {
+    fn len(&self) -> usize;
+    fn at(&self, index: usize) -> ValueRef<'_>;
+    fn at_mut(&mut self, index: usize) -> &mut dyn Element;
+    /// Inserts a default element, and gives it.
+    fn insert_at(&mut self, index: usize) -> &mut dyn Element;
+    fn remove_at(&mut self, index: usize);
+    /// Appends a list of the same type. An empty list shares the other's elements.
+    fn append_list(&mut self, other: &dyn List);
+    fn share(&self) -> Box<dyn List>;
+}
+
+impl dyn List {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = ValueRef<'_>> {
+        (0..self.len()).map(|index| self.at(index))
+    }
+
+    #[inline]
+    pub fn push_default(&mut self) -> &mut dyn Element {
+        self.insert_at(self.len())
+    }
+
+    pub fn typed<T: 'static>(&self) -> Option<&EcoVec<T>> {
+        (self as &dyn Any).downcast_ref()
+    }
+
+    pub fn typed_mut<T: 'static>(&mut self) -> Option<&mut EcoVec<T>> {
+        (self as &mut dyn Any).downcast_mut()
+    }
+}
+
+impl<T: Element + Clone + Default> List for EcoVec<T> {
+    fn len(&self) -> usize {
+        self.as_slice().len()
+    }
+
+    fn at(&self, index: usize) -> ValueRef<'_> {
+        self[index].get()
+    }
+
+    fn at_mut(&mut self, index: usize) -> &mut dyn Element {
+        &mut self.make_mut()[index]
+    }
+
+    fn insert_at(&mut self, index: usize) -> &mut dyn Element {
+        self.insert(index, T::default());
+        self.at_mut(index)
+    }
+
+    fn remove_at(&mut self, index: usize) {
+        self.remove(index);
+    }
+
+    fn append_list(&mut self, other: &dyn List) {
+        let other = other.typed::<T>().expect("a list of the same type");
+        if self.as_slice().is_empty() {
+            *self = other.clone()
+        } else {
+            self.extend_from_slice(other)
+        }
+    }
+
+    fn share(&self) -> Box<dyn List> {
+        Box::new(self.clone())
+    }
+}
+
+pub trait Map: Any + Send + Sync {
+    fn len(&self) -> usize;
+    fn lookup(&self, key: ValueRef) -> Option<ValueRef<'_>>;
+    /// The key's value, which is added as a default if it is absent.
+    fn entry(&mut self, key: ValueRef) -> &mut dyn Element;
+    fn remove(&mut self, key: ValueRef);
+    /// By ascending key.
+    fn entries(&self) -> Box<dyn Iterator<Item = (ValueRef<'_>, ValueRef<'_>)> + '_>;
+    fn share(&self) -> Box<dyn Map>;
+}
+
+impl dyn Map {
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn put_all(&mut self, other: &dyn Map) {
+        other.entries().for_each(|(key, value)| self.entry(key).set(value));
+    }
+}
+
+/// A clone-on-write map that is one word while it is empty.
+#[derive(Clone)]
+pub struct SortedMap<K, V>(Option<Arc<BTreeMap<K, V>>>);
+
+impl<K, V> Default for SortedMap<K, V> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<K: Ord + Clone, V: Clone> SortedMap<K, V> {
+    pub fn get(&self, key: &K) -> Option<&V> {
+        self.0.as_ref()?.get(key)
+    }
+
+    pub fn iter(&self) -> std::collections::btree_map::Iter<'_, K, V> {
+        self.0.as_ref().map(|map| map.iter()).unwrap_or_default()
+    }
+
+    pub fn make_mut(&mut self) -> &mut BTreeMap<K, V> {
+        Arc::make_mut(self.0.get_or_insert_default())
+    }
+}
+
+fn typed_key<K: Element + Default>(key: ValueRef) -> K {
+    let mut typed = K::default();
+    typed.set(key);
+    typed
+}
+
+impl<K: Element + Ord + Clone + Default, V: Element + Clone + Default> Map for SortedMap<K, V> {
+    fn len(&self) -> usize {
+        self.iter().len()
+    }
+
+    fn lookup(&self, key: ValueRef) -> Option<ValueRef<'_>> {
+        self.get(&typed_key(key)).map(V::get)
+    }
+
+    fn entry(&mut self, key: ValueRef) -> &mut dyn Element {
+        self.make_mut().entry(typed_key(key)).or_default()
+    }
+
+    fn remove(&mut self, key: ValueRef) {
+        self.make_mut().remove(&typed_key::<K>(key));
+    }
+
+    fn entries(&self) -> Box<dyn Iterator<Item = (ValueRef<'_>, ValueRef<'_>)> + '_> {
+        Box::new(self.iter().map(|(key, value)| (key.get(), value.get())))
+    }
+
+    fn share(&self) -> Box<dyn Map> {
+        Box::new(self.clone())
+    }
+}

@@ -1,0 +1,235 @@
+//! Parses JSON straight into the structs.
+
+use base64::Engine;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use tfmsg_schema::{Field, Kind, MessageType, Shape};
+use tfmsg_wire::{Error, Result};
+
+use super::cursor::Cursor;
+use super::{WellKnown, time, well_known};
+use crate::text::{bad_value, excerpt, oneof_conflict, unknown_field};
+use crate::{Element, Reflect, Shared, Value, ValueRef, any};
+use crate::{copy_str, enum_of, new_message, unshare};
+
+#[derive(Clone, Copy)]
+pub struct ParseOptions {
+    pub max_depth: u32,
+    pub ignore_unknown_fields: bool,
+}
+
+pub fn parse(message_type: &MessageType, text: &str, options: ParseOptions) -> Result<Shared> {
+    let mut parser = Parser { cursor: Cursor::new(text)?, options };
+    let mut message = new_message(message_type);
+    parser
+        .message(unshare(&mut message), 0)
+        .map_err(|error| error.in_field(message_type.name()))?;
+    Ok(message)
+}
+
+struct Parser<'a> {
+    cursor: Cursor<'a>,
+    options: ParseOptions,
+}
+
+impl Parser<'_> {
+    fn message(&mut self, message: &mut dyn Reflect, depth: u32) -> Result<()> {
+        let (start, message_type) = (self.cursor, message.message_type());
+        if depth > self.options.max_depth {
+            return Err(start.place(Error::too_deep(self.options.max_depth)));
+        }
+        let parse = match well_known(message_type) {
+            None => return self.fields(message, depth, false),
+            Some(WellKnown::Wrapper) => return self.field(message, &message_type.fields[0], depth),
+            Some(WellKnown::Any) => return self.any(message, depth),
+            Some(WellKnown::Duration) => time::parse_duration,
+            Some(WellKnown::Timestamp) => time::parse_timestamp,
+        };
+        let text = self.string()?;
+        let kind = Kind::Message(message_type.id as u16);
+        let (seconds, nanos) = parse(&text).ok_or_else(|| start.place(bad_value(kind, &text)))?;
+        message.field_mut(0).one().set(ValueRef::I64(seconds));
+        message.field_mut(1).one().set(ValueRef::I32(nanos));
+        Ok(())
+    }
+
+    fn string(&mut self) -> Result<String> {
+        match self.cursor.peek() {
+            b'"' => self.cursor.string().map(String::from),
+            _ => Err(self.cursor.expected("a string")),
+        }
+    }
+
+    /// A parser at the value of `key` in the object at the cursor.
+    fn member(&self, key: &str) -> Result<Self> {
+        let mut cursor = self.cursor;
+        cursor.enter(b'{')?;
+        while !cursor.take(b'}') {
+            if cursor.string()? == key {
+                return Ok(Self { cursor, ..*self });
+            }
+            cursor.raw();
+        }
+        Err(self.cursor.place(Error::decode(format!("an Any needs {key:?}"))))
+    }
+
+    fn any(&mut self, message: &mut dyn Reflect, depth: u32) -> Result<()> {
+        let mut ahead = self.cursor;
+        if ahead.take(b'{') && ahead.take(b'}') {
+            self.cursor = ahead;
+            return Ok(());
+        }
+        let type_url = self.member("@type")?.string()?;
+        let content_type = any::type_of(&type_url).map_err(|error| self.cursor.place(error))?;
+        let mut content = new_message(content_type);
+        if well_known(content_type).is_some() {
+            self.member("value")?.message(unshare(&mut content), depth + 1)?;
+            self.cursor.raw();
+        } else {
+            self.fields(unshare(&mut content), depth + 1, true)?;
+        }
+        crate::merge(message, &any::pack_as(&type_url, &*content));
+        Ok(())
+    }
+
+    fn fields(&mut self, message: &mut dyn Reflect, depth: u32, is_in_any: bool) -> Result<()> {
+        let message_type = message.message_type();
+        let mut seen = Vec::new();
+        self.cursor.enter(b'{')?;
+        while !self.cursor.take(b'}') {
+            let start = self.cursor;
+            let name = self.cursor.string()?;
+            let named = |field: &&Field| field.json_name == name || field.name == name;
+            let Some(field) = message_type.fields.iter().find(named) else {
+                if !(self.options.ignore_unknown_fields || is_in_any && name == "@type") {
+                    return Err(start.place(unknown_field(message_type, &name)));
+                }
+                self.cursor.raw();
+                continue;
+            };
+            if self.cursor.peek() == b'n' {
+                self.cursor.raw();
+                continue;
+            }
+            let rival = field.oneof.and_then(|oneof| message.which_oneof(oneof.into()));
+            let outcome = match rival {
+                _ if seen.contains(&field.index) => {
+                    Err(start.place(Error::decode("the field is set twice")))
+                }
+                Some(rival) => Err(start.place(oneof_conflict(rival))),
+                None => self.field(message, field, depth),
+            };
+            outcome.map_err(|error| error.in_field(field.name))?;
+            seen.push(field.index);
+        }
+        Ok(())
+    }
+
+    fn field(&mut self, message: &mut dyn Reflect, field: &Field, depth: u32) -> Result<()> {
+        let (place, depth) = (message.field_mut(field.index), depth + field.levels());
+        match field.shape {
+            Shape::Implicit | Shape::Optional => self.value(field.kind, place.one(), depth)?,
+            Shape::Repeated { .. } => {
+                let list = place.list();
+                self.cursor.enter(b'[')?;
+                while !self.cursor.take(b']') {
+                    let index = list.len();
+                    self.value(field.kind, list.push_default(), depth)
+                        .map_err(|error| error.in_element(index))?;
+                }
+            }
+            Shape::Map { key: key_kind } => {
+                let map = place.map();
+                self.cursor.enter(b'{')?;
+                while !self.cursor.take(b'}') {
+                    let start = self.cursor;
+                    let key = self.scalar(key_kind)?;
+                    match map.lookup(key.get()) {
+                        Some(_) => Err(start.place(Error::decode("the key is set twice"))),
+                        None => self.value(field.kind, map.entry(key.get()), depth),
+                    }
+                    .map_err(|error| error.in_element(key.get().to_key()))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn value(&mut self, kind: Kind, place: &mut dyn Element, depth: u32) -> Result<()> {
+        if let Kind::Message(_) = kind {
+            return self.message(place.message_mut(), depth);
+        }
+        place.set(self.scalar(kind)?.get());
+        Ok(())
+    }
+
+    fn scalar(&mut self, kind: Kind) -> Result<Value> {
+        let start = self.cursor;
+        let text = match (start.peek(), kind) {
+            (b't' | b'f', Kind::Bool) => return Ok(Value::Bool(self.cursor.raw() == "true")),
+            (_, Kind::Bool) => return Err(start.expected("true or false")),
+            (b'"', _) => self.cursor.string()?,
+            (_, Kind::String | Kind::Bytes) => return Err(start.expected("a string")),
+            (b'-' | b'0'..=b'9', _) => self.cursor.raw().into(),
+            _ => return Err(start.expected("a number")),
+        };
+        let value = match kind {
+            Kind::String => Some(Value::Str(copy_str(&text))),
+            Kind::Bytes => {
+                let cause = || Error::decode(format!("{:?} is not base64", excerpt(&text)));
+                Some(Value::Bytes(crate::copy_bytes(
+                    &base64(&text).ok_or_else(|| start.place(cause()))?,
+                )))
+            }
+            Kind::Double => float(&text).map(Value::F64),
+            Kind::Float => (float(&text)
+                .filter(|wide| (*wide as f32).is_finite() || !wide.is_finite()))
+            .map(|wide| Value::F32(wide as f32)),
+            _ => {
+                let declared = enum_of(kind);
+                let named = declared.and_then(|declared| declared.number_of(&text));
+                let number = named.map(i128::from).or_else(|| integer(&text));
+                let number =
+                    number.filter(|n| declared.is_none_or(|declared| declared.holds(*n as i32)));
+                number.and_then(|number| Value::integer(kind, number))
+            }
+        };
+        value.ok_or_else(|| start.place(bad_value(kind, &text)))
+    }
+}
+
+/// Either alphabet, with or without padding.
+fn base64(text: &str) -> Option<Vec<u8>> {
+    const CONFIG: GeneralPurposeConfig = GeneralPurposeConfig::new()
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent)
+        .with_decode_allow_trailing_bits(true);
+    static ENGINES: [GeneralPurpose; 2] = [
+        GeneralPurpose::new(&base64::alphabet::STANDARD, CONFIG),
+        GeneralPurpose::new(&base64::alphabet::URL_SAFE, CONFIG),
+    ];
+    ENGINES.iter().find_map(|engine| engine.decode(text).ok())
+}
+
+fn float(text: &str) -> Option<f64> {
+    match text {
+        "NaN" | "Infinity" | "-Infinity" => text.parse().ok(),
+        _ => text.parse().ok().filter(|value: &f64| value.is_finite()),
+    }
+}
+
+/// An integer, also when written as `2.0` or `1e3`. It is worked out exactly, not as a float.
+fn integer(text: &str) -> Option<i128> {
+    if let Ok(plain) = text.parse() {
+        return Some(plain);
+    }
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let fraction = fraction.trim_end_matches('0');
+    let digits: i128 = format!("{whole}{fraction}").parse().ok().filter(|_| !whole.is_empty())?;
+    let scale = exponent.parse::<i32>().ok()?.checked_sub(fraction.len().try_into().ok()?)?;
+    let power = 10i128.checked_pow(scale.unsigned_abs())?;
+    if scale >= 0 {
+        digits.checked_mul(power)
+    } else {
+        (digits % power == 0).then(|| digits / power)
+    }
+}

@@ -1,0 +1,209 @@
+//! Prints JSON.
+
+use base64::Engine;
+use tfmsg_schema::{Field, Kind};
+use tfmsg_wire::{Error, Limits, Result};
+
+use super::{WellKnown, time, well_known};
+use crate::google::protobuf::Any;
+use crate::number_text::push_number;
+use crate::{FieldRef, Reflect, ValueRef, any, enum_of};
+
+#[derive(Clone, Copy)]
+pub struct PrintOptions {
+    /// Spaces for each level; `None` prints one line.
+    pub indent: Option<usize>,
+    /// Names fields as declared, not in lowerCamelCase.
+    pub declared_names: bool,
+}
+
+pub fn print(message: &dyn Reflect, options: PrintOptions) -> Result<String> {
+    let mut printer =
+        Printer { out: String::new(), level: 0, any_depth: 0, is_first: true, options };
+    printer.message(message).map_err(|error| error.in_field(message.message_type().name()))?;
+    Ok(printer.out)
+}
+
+/// Appends `text` as a JSON string. The C1 controls are escaped too, as terminals obey them.
+pub fn push_string(out: &mut String, text: &str) {
+    out.push('"');
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\') {
+        out.push_str(text);
+    } else {
+        for character in text.chars() {
+            match character {
+                '"' | '\\' => out.extend(['\\', character]),
+                '\n' => out.push_str("\\n"),
+                _ if character.is_control() => {
+                    out.push_str(&format!("\\u{:04x}", character as u32))
+                }
+                _ => out.push(character),
+            }
+        }
+    }
+    out.push('"');
+}
+
+struct Printer {
+    out: String,
+    level: usize,
+    any_depth: u32,
+    /// Whether the innermost open object or array is still empty.
+    is_first: bool,
+    options: PrintOptions,
+}
+
+impl Printer {
+    fn new_line(&mut self) {
+        if let Some(indent) = self.options.indent {
+            self.out.push('\n');
+            self.out.extend(std::iter::repeat_n(' ', indent * self.level));
+        }
+    }
+
+    fn enclosed(
+        &mut self,
+        [open, close]: [char; 2],
+        body: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        self.out.push(open);
+        (self.level, self.is_first) = (self.level + 1, true);
+        body(self)?;
+        self.level -= 1;
+        if !std::mem::take(&mut self.is_first) {
+            self.new_line();
+        }
+        self.out.push(close);
+        Ok(())
+    }
+
+    fn item(&mut self) {
+        if !std::mem::take(&mut self.is_first) {
+            self.out.push(',');
+        }
+        self.new_line();
+    }
+
+    fn key(&mut self, key: &str) {
+        self.item();
+        push_string(&mut self.out, key);
+        self.out.push_str(if self.options.indent.is_some() { ": " } else { ":" });
+    }
+
+    fn message(&mut self, message: &dyn Reflect) -> Result<()> {
+        let message_type = message.message_type();
+        let format = match well_known(message_type) {
+            None => return self.enclosed(['{', '}'], |printer| printer.fields(message)),
+            Some(WellKnown::Wrapper) => {
+                return self.field(&message_type.fields[0], message.field(0));
+            }
+            Some(WellKnown::Any) => {
+                let packed = message.downcast().expect("the type is Any");
+                return self.enclosed(['{', '}'], |printer| printer.any(packed));
+            }
+            Some(WellKnown::Duration) => time::format_duration,
+            Some(WellKnown::Timestamp) => time::format_timestamp,
+        };
+        let (FieldRef::One(ValueRef::I64(seconds)), FieldRef::One(ValueRef::I32(nanos))) =
+            (message.field(0), message.field(1))
+        else {
+            unreachable!("both types are seconds and nanos")
+        };
+        let text = format(seconds, nanos).ok_or_else(|| {
+            Error::decode(format!(
+                "{seconds} s and {nanos} ns is not a valid {}",
+                message_type.name()
+            ))
+        })?;
+        push_string(&mut self.out, &text);
+        Ok(())
+    }
+
+    fn any(&mut self, packed: &Any) -> Result<()> {
+        if packed.type_url.is_empty() && packed.value.is_empty() {
+            return Ok(());
+        }
+        // Each payload is parsed afresh, so the limit must hold for all of them together.
+        let used = self.any_depth.max(self.level as u32 / 2);
+        let left = Limits::DEFAULT_DEPTH.checked_sub(used + 1);
+        let content =
+            any::unpack(packed, left.ok_or_else(|| Error::too_deep(Limits::DEFAULT_DEPTH))?)?;
+        self.key("@type");
+        push_string(&mut self.out, &packed.type_url);
+        self.any_depth += 1;
+        if well_known(content.message_type()).is_some() {
+            self.key("value");
+            self.message(&*content)?;
+        } else {
+            self.fields(&*content)?;
+        }
+        self.any_depth -= 1;
+        Ok(())
+    }
+
+    fn fields(&mut self, message: &dyn Reflect) -> Result<()> {
+        message.present_fields().try_for_each(|(field, value)| {
+            self.key(if self.options.declared_names { field.name } else { field.json_name });
+            self.field(field, value).map_err(|error| error.in_field(field.name))
+        })
+    }
+
+    fn field(&mut self, field: &Field, value: FieldRef) -> Result<()> {
+        match value {
+            FieldRef::Absent => Ok(()),
+            FieldRef::One(value) => self.value(field.kind, value),
+            FieldRef::List(list) => self.enclosed(['[', ']'], |printer| {
+                list.values().enumerate().try_for_each(|(index, value)| {
+                    printer.item();
+                    printer.value(field.kind, value).map_err(|error| error.in_element(index))
+                })
+            }),
+            FieldRef::Map(map) => self.enclosed(['{', '}'], |printer| {
+                map.entries().try_for_each(|(key, value)| {
+                    match key {
+                        ValueRef::Str(text) => printer.key(text),
+                        number => printer.key(&format!("{:?}", number.to_key())),
+                    }
+                    printer.value(field.kind, value).map_err(|error| error.in_element(key.to_key()))
+                })
+            }),
+        }
+    }
+
+    fn value(&mut self, kind: Kind, value: ValueRef) -> Result<()> {
+        let out = &mut self.out;
+        let mut quoted = |content: &dyn Fn(&mut String)| {
+            out.push('"');
+            content(out);
+            out.push('"');
+        };
+        match value {
+            ValueRef::Message(child) => return self.message(child),
+            ValueRef::Str(text) => push_string(out, text),
+            ValueRef::Bytes(bytes) => {
+                quoted(&|out| base64::engine::general_purpose::STANDARD.encode_string(bytes, out));
+            }
+            ValueRef::I64(_) | ValueRef::U64(_) => quoted(&|out| push_number(out, value)),
+            ValueRef::F32(number) if !number.is_finite() => {
+                push_string(out, non_finite(number.into()))
+            }
+            ValueRef::F64(number) if !number.is_finite() => push_string(out, non_finite(number)),
+            ValueRef::I32(number) => {
+                match enum_of(kind).and_then(|declared| declared.name_of(number)) {
+                    Some(name) => push_string(out, name),
+                    None => push_number(out, value),
+                }
+            }
+            _ => push_number(out, value),
+        }
+        Ok(())
+    }
+}
+
+pub fn non_finite(number: f64) -> &'static str {
+    match number {
+        f64::INFINITY => "Infinity",
+        f64::NEG_INFINITY => "-Infinity",
+        _ => "NaN",
+    }
+}

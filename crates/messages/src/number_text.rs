@@ -1,0 +1,45 @@
+//! Numbers as Google's Python runtime prints them.
+
+use std::fmt::Write;
+
+use crate::ValueRef;
+
+/// Appends what Python's `repr` gives for a float.
+pub fn push_double(out: &mut String, value: f64) {
+    if !value.is_finite() {
+        return out.push_str(&value.to_string().to_lowercase());
+    }
+    let mut buffer = ryu::Buffer::new();
+    let text = buffer.format_finite(value);
+    let (sign, unsigned) = text.split_at(usize::from(value.is_sign_negative()));
+    // Ryu has Python's digits, but keeps 0.00001 positional and writes exponents bare.
+    let _ = match (unsigned.split_once('e'), unsigned.strip_prefix("0.0000")) {
+        (Some((digits, exponent)), _) => {
+            write!(out, "{sign}{digits}e{:+03}", exponent.parse::<i32>().unwrap_or(0))
+        }
+        (None, Some(digit)) if digit.len() == 1 => write!(out, "{sign}{digit}e-05"),
+        (None, Some(digits)) => write!(out, "{sign}{}.{}e-05", &digits[..1], &digits[1..]),
+        (None, None) => out.write_str(text),
+    };
+}
+
+/// The double with the fewest digits, six or more, that reads back as `value`.
+fn shortest_float(value: f32) -> f64 {
+    let rounded = (5..9).filter_map(|places| format!("{value:.places$e}").parse::<f64>().ok());
+    rounded.into_iter().find(|rounded| *rounded as f32 == value).unwrap_or(value.into())
+}
+
+/// Appends a number or a bool.
+pub(crate) fn push_number(out: &mut String, value: ValueRef) {
+    let mut digits = itoa::Buffer::new();
+    match value {
+        ValueRef::Bool(value) => out.push_str(if value { "true" } else { "false" }),
+        ValueRef::I32(value) => out.push_str(digits.format(value)),
+        ValueRef::I64(value) => out.push_str(digits.format(value)),
+        ValueRef::U32(value) => out.push_str(digits.format(value)),
+        ValueRef::U64(value) => out.push_str(digits.format(value)),
+        ValueRef::F32(value) => push_double(out, shortest_float(value)),
+        ValueRef::F64(value) => push_double(out, value),
+        _ => unreachable!("not a number"),
+    }
+}

@@ -1,0 +1,112 @@
+//! Everything that generated code refers to, as `rt::…`.
+
+pub use std::sync::Arc;
+
+pub use ecow::{EcoBytes, EcoString, EcoVec};
+pub use tfmsg_wire::{Error, Reader, Result, Writer};
+
+pub use crate::codec::*;
+pub use crate::{FieldMut, FieldRef, Reflect, SortedMap, Unknown};
+
+use crate::{Element, Shared, generated::MESSAGES};
+
+pub fn construct<T: Reflect + Default>() -> Shared {
+    Arc::new(T::default())
+}
+
+#[inline(always)]
+pub fn present(value: &impl Element) -> FieldRef<'_> {
+    FieldRef::One(value.get())
+}
+
+#[inline(always)]
+pub fn optional(value: Option<&impl Element>) -> FieldRef<'_> {
+    value.map_or(FieldRef::Absent, present)
+}
+
+#[inline(always)]
+pub fn present_mut(value: &mut impl Element) -> FieldMut<'_> {
+    FieldMut::One(value)
+}
+
+#[cold]
+pub fn no_such_field() -> ! {
+    unreachable!("field indices come from the type's own table")
+}
+
+/// Adds the name of the field that `key` belongs to, if the message declares it.
+#[cold]
+pub fn locate(error: Error, message_id: usize, key: u32) -> Error {
+    match MESSAGES[message_id].fields.iter().find(|field| field.number == key >> 3) {
+        Some(field) => error.in_field(field.name),
+        None => error,
+    }
+}
+
+/// Makes `$variant` the member of a oneof that is set, and gives its value.
+macro_rules! select {
+    ($oneof:expr, $variant:path) => {{
+        if !matches!($oneof, Some($variant(_))) {
+            $oneof = Some($variant(Default::default()));
+        }
+        match &mut $oneof {
+            Some($variant(value)) => value,
+            _ => unreachable!(),
+        }
+    }};
+}
+
+/// The methods of `Reflect` that read the same for every type.
+macro_rules! shared_methods {
+    ($id:expr) => {
+        fn message_type(&self) -> &'static tfmsg_schema::MessageType {
+            &crate::generated::MESSAGES[$id]
+        }
+
+        fn unknown(&self) -> &crate::Unknown {
+            &self.unknown_fields
+        }
+
+        fn unknown_mut(&mut self) -> &mut crate::Unknown {
+            &mut self.unknown_fields
+        }
+
+        fn share(&self) -> crate::Shared {
+            std::sync::Arc::new(self.clone())
+        }
+    };
+}
+
+macro_rules! prost_message {
+    ($name:ident) => {
+        impl prost::Message for $name {
+            #[inline]
+            fn encode_raw(&self, buffer: &mut impl prost::bytes::BufMut) {
+                crate::prost_bridge::encode(self, buffer)
+            }
+
+            #[inline]
+            fn merge_field(
+                &mut self,
+                number: u32,
+                wire_type: prost::encoding::WireType,
+                buffer: &mut impl prost::bytes::Buf,
+                _: prost::encoding::DecodeContext,
+            ) -> Result<(), prost::DecodeError> {
+                crate::prost_bridge::merge_field(self, number, wire_type, buffer)
+            }
+
+            #[inline]
+            fn encoded_len(&self) -> usize {
+                crate::binary::size_bytes(self)
+            }
+
+            #[inline]
+            fn clear(&mut self) {
+                *self = Self::default();
+            }
+        }
+    };
+}
+
+pub(crate) use {prost_message, select, shared_methods};

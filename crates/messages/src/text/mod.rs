@@ -1,0 +1,35 @@
+//! Protobuf's text format.
+
+mod encoding;
+mod lexer;
+mod parse;
+mod print;
+
+pub use encoding::decode_characters;
+pub use parse::parse;
+pub use print::{PrintOptions, print, print_field};
+
+use tfmsg_schema::{Field, Kind, MessageType};
+use tfmsg_wire::Error;
+
+use crate::{SCHEMA, enum_of};
+
+pub(crate) fn unknown_field(message_type: &MessageType, name: &str) -> Error {
+    Error::decode(format!("{} has no field {:?}", message_type.name(), excerpt(name)))
+        .suggesting(name, message_type.field_names())
+}
+
+/// The error for `found` where a value of `kind` should be.
+pub(crate) fn bad_value(kind: Kind, found: &str) -> Error {
+    let error =
+        Error::decode(format!("{:?} is not a valid {}", excerpt(found), SCHEMA.type_name(kind)));
+    error.suggesting(found, enum_of(kind).iter().flat_map(|declared| declared.names()))
+}
+
+pub(crate) fn oneof_conflict(earlier: &Field) -> Error {
+    Error::decode(format!("{} of the same oneof is set already", earlier.name))
+}
+
+pub(crate) fn excerpt(text: &str) -> &str {
+    text.char_indices().nth(60).map_or(text, |(end, _)| &text[..end])
+}

@@ -1,0 +1,219 @@
+//! Parses text format straight into the structs.
+
+use tfmsg_schema::{Field, Kind, MessageType, Shape};
+use tfmsg_wire::{Error, Result};
+
+use super::lexer::Lexer;
+use super::{bad_value, oneof_conflict, unknown_field};
+use crate::{Element, Reflect, Shared, Value, ValueRef, any};
+use crate::{copy_bytes, copy_str, default_value, enum_of, message_of, new_message, unshare};
+
+pub fn parse(message_type: &MessageType, text: &str, max_depth: u32) -> Result<Shared> {
+    let mut parser = Parser { lexer: Lexer::new(text), depth: 0, max_depth, scratch: Vec::new() };
+    let mut message = new_message(message_type);
+    while parser.lexer.peek().is_some() {
+        parser.field(unshare(&mut message)).map_err(|error| error.in_field(message_type.name()))?;
+    }
+    Ok(message)
+}
+
+struct Parser<'a> {
+    lexer: Lexer<'a>,
+    depth: u32,
+    max_depth: u32,
+    scratch: Vec<u8>,
+}
+
+impl Parser<'_> {
+    /// Calls `field` until the braces, or the angle brackets, close.
+    fn block(&mut self, field: &mut dyn FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        if self.depth >= self.max_depth {
+            return Err(self.lexer.place(Error::too_deep(self.max_depth), self.lexer.position()));
+        }
+        let close =
+            if self.lexer.take(b'<') { b'>' } else { self.lexer.expect(b'{').map(|()| b'}')? };
+        self.depth += 1;
+        while !matches!(self.lexer.peek(), Some(b'}' | b'>') | None) {
+            field(self)?;
+        }
+        self.depth -= 1;
+        self.lexer.expect(close)
+    }
+
+    fn colon(&mut self, is_optional: bool) -> Result<()> {
+        if is_optional && self.lexer.peek() != Some(b':') {
+            Ok(())
+        } else {
+            self.lexer.expect(b':')
+        }
+    }
+
+    fn separator(&mut self) {
+        let _ = self.lexer.take(b',') || self.lexer.take(b';');
+    }
+
+    fn field(&mut self, message: &mut dyn Reflect) -> Result<()> {
+        let (start, message_type) = (self.lexer.position(), message.message_type());
+        if message_type.full_name == any::FULL_NAME && self.lexer.take(b'[') {
+            return self.expanded_any(message);
+        }
+        let name = self.lexer.word("a field name")?;
+        let field = message_type.field(name);
+        let field =
+            field.ok_or_else(|| self.lexer.place(unknown_field(message_type, name), start))?;
+        self.check_unset(message, field, start)
+            .and_then(|()| self.values(message, field))
+            .map_err(|error| error.in_field(field.name))?;
+        self.separator();
+        Ok(())
+    }
+
+    fn check_unset(&self, message: &dyn Reflect, field: &Field, start: usize) -> Result<()> {
+        let error = if field.is_singular() && message.present(field).is_some() {
+            Some(Error::decode("the field is set twice"))
+        } else {
+            field.oneof.and_then(|oneof| message.which_oneof(oneof.into())).map(oneof_conflict)
+        };
+        error.map_or(Ok(()), |error| Err(self.lexer.place(error, start)))
+    }
+
+    fn values(&mut self, message: &mut dyn Reflect, field: &Field) -> Result<()> {
+        self.colon(field.levels() > 0)?;
+        if field.is_singular() {
+            return self.value(field.kind, message.field_mut(field.index).one());
+        }
+        if !self.lexer.take(b'[') {
+            return self.element(message, field);
+        }
+        while self.lexer.peek() != Some(b']') {
+            self.element(message, field)?;
+            if !self.lexer.take(b',') {
+                break;
+            }
+        }
+        self.lexer.expect(b']')
+    }
+
+    fn element(&mut self, message: &mut dyn Reflect, field: &Field) -> Result<()> {
+        let Shape::Map { key: key_kind } = field.shape else {
+            let list = message.field_mut(field.index).list();
+            let index = list.len();
+            return self
+                .value(field.kind, list.push_default())
+                .map_err(|error| error.in_element(index));
+        };
+        let (mut key, mut value) = (default_value(key_kind, None), None);
+        self.block(&mut |parser| {
+            let start = parser.lexer.position();
+            match parser.lexer.word("key or value")? {
+                "key" => key = parser.colon(false).and_then(|()| parser.scalar(key_kind))?,
+                "value" if value.is_none() => {
+                    let parsed =
+                        parser.colon(field.is_message()).and_then(|()| parser.owned(field.kind));
+                    value = Some(parsed.map_err(|error| error.in_element(key.get().to_key()))?);
+                }
+                other => {
+                    let cause =
+                        format!("a map's entry has one key and one value, not {other:?} here");
+                    return Err(parser.lexer.place(Error::decode(cause), start));
+                }
+            }
+            parser.separator();
+            Ok(())
+        })?;
+        let value = value.unwrap_or_else(|| default_value(field.kind, None));
+        message.field_mut(field.index).map().entry(key.get()).set(value.get());
+        Ok(())
+    }
+
+    fn expanded_any(&mut self, message: &mut dyn Reflect) -> Result<()> {
+        let start = self.lexer.position();
+        let type_url = self.lexer.word("a type URL")?;
+        let content_type =
+            any::type_of(type_url).map_err(|error| self.lexer.place(error, start))?;
+        self.check_unset(message, &message.message_type().fields[0], start)?;
+        self.lexer.expect(b']')?;
+        self.colon(true)?;
+        let packed = any::pack_as(type_url, &*self.message(content_type)?);
+        crate::merge(message, &packed);
+        self.separator();
+        Ok(())
+    }
+
+    fn message(&mut self, message_type: &MessageType) -> Result<Shared> {
+        let mut message = new_message(message_type);
+        let target = unshare(&mut message);
+        self.block(&mut |parser| parser.field(target))?;
+        Ok(message)
+    }
+
+    fn owned(&mut self, kind: Kind) -> Result<Value> {
+        match message_of(kind) {
+            Some(message_type) => Ok(Value::Message(crate::View::new(self.message(message_type)?))),
+            None => self.scalar(kind),
+        }
+    }
+
+    fn value(&mut self, kind: Kind, place: &mut dyn Element) -> Result<()> {
+        if let Kind::Message(_) = kind {
+            let child = place.message_mut();
+            return self.block(&mut |parser| parser.field(child));
+        }
+        place.set(self.scalar(kind)?.get());
+        Ok(())
+    }
+
+    fn scalar(&mut self, kind: Kind) -> Result<Value> {
+        let start = self.lexer.position();
+        if let Kind::String | Kind::Bytes = kind {
+            self.lexer.string(&mut self.scratch)?;
+            if kind == Kind::Bytes {
+                return Ok(Value::Bytes(copy_bytes(&self.scratch)));
+            }
+            let text = str::from_utf8(&self.scratch);
+            let text = text.map_err(|_| self.lexer.place(Error::decode("invalid UTF-8"), start))?;
+            return Ok(Value::Str(copy_str(text)));
+        }
+        let word = self.lexer.word("a value without quotes")?;
+        unquoted(kind, word).ok_or_else(|| self.lexer.place(bad_value(kind, word), start))
+    }
+}
+
+fn unquoted(kind: Kind, word: &str) -> Option<Value> {
+    match kind {
+        Kind::Bool => match word {
+            "true" | "True" | "t" | "1" => Some(Value::Bool(true)),
+            "false" | "False" | "f" | "0" => Some(Value::Bool(false)),
+            _ => None,
+        },
+        Kind::Double => float(word).map(Value::F64),
+        Kind::Float => float(word).map(|value| Value::F32(value as f32)),
+        _ => {
+            let declared = enum_of(kind);
+            let named = declared.and_then(|declared| declared.number_of(word));
+            Value::integer(kind, named.map(i128::from).or_else(|| integer(word))?).filter(|value| {
+                !matches!((value.get(), declared), (ValueRef::I32(n), Some(declared)) if !declared.holds(n))
+            })
+        }
+    }
+}
+
+fn float(word: &str) -> Option<f64> {
+    // A leading zero means octal, which the format has for integers alone.
+    if let [b'0', b'0'..=b'9', ..] = word.trim_start_matches('-').as_bytes() {
+        return None;
+    }
+    word.parse().ok().or_else(|| word.strip_suffix(['f', 'F'])?.parse().ok())
+}
+
+fn integer(word: &str) -> Option<i128> {
+    let unsigned = word.strip_prefix(['-', '+']).unwrap_or(word);
+    let (digits, radix) = match unsigned.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (&unsigned[2..], 16),
+        [b'0', _, ..] => (&unsigned[1..], 8),
+        _ => (unsigned, 10),
+    };
+    let size =
+        i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
+    Some(if word.starts_with('-') { -size } else { size })
+}
