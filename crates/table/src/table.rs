@@ -1,0 +1,130 @@
+//! A table, and the usual ways to make one.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_schema::{Field, Schema, SchemaRef};
+use tfmsg_wire::{Error, Result, interrupt, parallel};
+
+use crate::{Cell, Column, ColumnType};
+
+const ROWS_PER_BATCH: usize = 1 << 16;
+
+pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// A part of the input that was skipped at the caller's wish.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Loss {
+    pub path: Option<String>,
+    pub offset: Option<u64>,
+    pub record: Option<u64>,
+    /// `None` where the rest of the input is missing, and its size with it.
+    pub size_bytes: Option<u64>,
+    pub message: String,
+}
+
+impl Loss {
+    pub fn new(error: &Error, size_bytes: Option<u64>) -> Self {
+        let path = error.path().map(str::to_owned);
+        Self {
+            path,
+            offset: error.offset(),
+            record: error.record(),
+            size_bytes,
+            message: error.to_string(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Table {
+    pub schema: SchemaRef,
+    open: Arc<dyn Fn() -> Result<Batches> + Send + Sync>,
+    /// What the caller should hear about the result, such as a filter that matches nothing.
+    pub notes: Vec<String>,
+    /// What the latest pass has skipped so far.
+    pub losses: Arc<Mutex<Vec<Loss>>>,
+}
+
+impl Table {
+    /// `open` starts a pass. It is not called before the first batch is asked for.
+    pub fn new(
+        schema: SchemaRef,
+        open: impl Fn() -> Result<Batches> + Send + Sync + 'static,
+    ) -> Self {
+        Self { schema, open: Arc::new(open), notes: Vec::new(), losses: Arc::default() }
+    }
+
+    pub fn from_rows<'a, Row: IntoIterator<Item = Cell<'a>>>(
+        columns: &[(&str, ColumnType)],
+        rows: impl IntoIterator<Item = Row>,
+    ) -> Result<Self> {
+        let fields = columns.iter().map(|(name, kind)| Field::new(*name, kind.data_type(), true));
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let mut rows = rows.into_iter().peekable();
+        let mut batches = Vec::new();
+        while rows.peek().is_some() {
+            let mut built: Vec<_> = columns.iter().map(|(_, kind)| Column::new(*kind, 0)).collect();
+            for row in rows.by_ref().take(ROWS_PER_BATCH) {
+                built.iter_mut().zip(row).try_for_each(|(column, cell)| column.push(&cell))?;
+            }
+            let arrays: Vec<_> = built.into_iter().map(Column::finish).collect();
+            batches.push(batch(&schema, arrays[0].len(), arrays)?);
+        }
+        Ok(Self::new(schema, move || Ok(Box::new(batches.clone().into_iter().map(Ok)))))
+    }
+
+    pub fn with_notes(mut self, notes: impl IntoIterator<Item = String>) -> Self {
+        self.notes.extend(notes);
+        self
+    }
+
+    pub fn losses(&self) -> Vec<Loss> {
+        self.losses.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// A new pass over the table. It ends after an error, and gives no empty batch.
+    pub fn batches(&self) -> Batches {
+        let open = self.open.clone();
+        let pass = std::iter::once_with(move || {
+            open().unwrap_or_else(|error| Box::new([Err(error)].into_iter()))
+        });
+        let mut pass = Some(
+            pass.flatten().filter(|batch| !matches!(batch, Ok(batch) if batch.num_rows() == 0)),
+        );
+        Box::new(std::iter::from_fn(move || {
+            let batch = pass.as_mut()?.next()?;
+            pass.take_if(|_| batch.is_err());
+            Some(batch)
+        }))
+    }
+}
+
+pub fn batch(schema: &SchemaRef, rows: usize, columns: Vec<ArrayRef>) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    RecordBatch::try_new_with_options(schema.clone(), columns, &options)
+        .map_err(|error| Error::decode(error.to_string()))
+}
+
+/// Produces `count` batches, a few for each thread at a time. Between waves no thread runs, so a
+/// stream that is abandoned, or inherited through a fork, has nothing to stop.
+pub fn in_waves<S: Default + Send>(
+    threads: usize,
+    count: usize,
+    make: impl Fn(&mut S, usize) -> Result<RecordBatch> + Send + Sync + 'static,
+) -> Batches {
+    let size = threads * 4;
+    Box::new((0..count).step_by(size).flat_map(move |first| {
+        let mut wave = Vec::new();
+        let keep = |_, batch| {
+            wave.push(Ok(batch));
+            Ok(())
+        };
+        let work = |state: &mut S, job| make(state, first + job);
+        let outcome = interrupt::advance(first as u64, count as u64).and_then(|()| {
+            parallel::in_order(threads, size.min(count - first), S::default, work, keep)
+        });
+        wave.extend(outcome.err().map(Err));
+        wave
+    }))
+}

@@ -1,0 +1,50 @@
+//! Distinct names, numbered, as they go into an Arrow dictionary.
+
+use std::sync::{Arc, OnceLock};
+
+use arrow_array::{ArrayRef, DictionaryArray, Int32Array, StringArray};
+use arrow_schema::DataType;
+use indexmap::IndexSet;
+use tfmsg_messages::EcoString;
+
+pub type NameId = u32;
+
+#[derive(Default)]
+pub struct Dictionary {
+    names: IndexSet<EcoString, foldhash::fast::RandomState>,
+    /// Made once, so that all batches share one dictionary.
+    values: OnceLock<ArrayRef>,
+}
+
+impl Dictionary {
+    pub fn data_type() -> DataType {
+        DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8))
+    }
+
+    pub fn add(&mut self, name: &EcoString) -> NameId {
+        self.names.insert_full(name.clone()).0 as NameId
+    }
+
+    pub fn id(&self, name: &str) -> Option<NameId> {
+        self.names.get_index_of(name).map(|index| index as NameId)
+    }
+
+    #[inline]
+    pub fn name(&self, id: NameId) -> &str {
+        &self.names[id as usize]
+    }
+
+    pub fn len(&self) -> usize {
+        self.names.len()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().map(EcoString::as_str)
+    }
+
+    pub fn array(&self, keys: Int32Array) -> ArrayRef {
+        let values =
+            self.values.get_or_init(|| Arc::new(StringArray::from_iter_values(self.names())));
+        Arc::new(DictionaryArray::new(keys, values.clone()))
+    }
+}

@@ -1,0 +1,141 @@
+//! Chooses events by host, plane, line, name and time.
+
+use tfmsg_wire::{Error, Result, spelling};
+use wildmatch::WildMatch;
+
+use crate::dictionary::Dictionary;
+use crate::model::Trace;
+use crate::scan::{Decoded, Event};
+
+/// Each list holds globs, of which one must match. `None` lets everything through.
+#[derive(Clone, Default)]
+pub struct Filter {
+    pub host: Option<Vec<String>>,
+    pub plane: Option<Vec<String>>,
+    pub line: Option<Vec<String>>,
+    pub name: Option<Vec<String>>,
+    pub start_ps: Option<i64>,
+    pub end_ps: Option<i64>,
+}
+
+/// A filter applied to one trace.
+#[derive(Clone)]
+pub struct Selection {
+    pub planes: Vec<usize>,
+    pub lines: Vec<usize>,
+    /// By the id of an event's name.
+    pub names: Option<Vec<bool>>,
+    /// From the first up to, and without, the second.
+    pub window: Option<(i64, i64)>,
+    /// One for each filter that matches nothing.
+    pub notes: Vec<String>,
+}
+
+pub fn matcher(globs: &[String]) -> impl Fn(&str) -> bool + use<> {
+    let globs: Vec<_> = globs.iter().map(|glob| WildMatch::new(glob)).collect();
+    move |name| globs.iter().any(|glob| glob.matches(name))
+}
+
+fn matching(globs: &Option<Vec<String>>, names: &Dictionary) -> Option<Vec<bool>> {
+    globs.as_ref().map(|globs| names.names().map(matcher(globs)).collect())
+}
+
+fn allows(matches: &Option<Vec<bool>>, id: u32) -> bool {
+    matches.as_ref().is_none_or(|matches| matches[id as usize])
+}
+
+/// Says that no `what` matches `globs`, and what `names` there are, the nearest first.
+pub fn unmatched<'a>(
+    what: &str,
+    globs: &[String],
+    names: impl IntoIterator<Item = &'a str>,
+) -> String {
+    let names: Vec<_> = names.into_iter().collect();
+    let near =
+        globs.iter().flat_map(|glob| spelling::near(glob.trim_matches('*'), names.iter().copied()));
+    let listing =
+        spelling::listing(near.collect::<Vec<_>>().into_iter().chain(names.iter().copied()));
+    format!(
+        "no {what} matches {}; there are {listing}",
+        spelling::listing(globs.iter().map(String::as_str))
+    )
+}
+
+impl Trace {
+    pub(crate) fn select(&self, filter: &Filter) -> Result<Selection> {
+        let names = &self.names;
+        let (hosts, plane_names) =
+            (matching(&filter.host, &names.hosts), matching(&filter.plane, &names.planes));
+        let line_names = matching(&filter.line, &names.lines);
+        let on_hosts: Vec<_> =
+            (0..self.planes.len()).filter(|i| allows(&hosts, self.planes[*i].host)).collect();
+        let planes: Vec<_> = on_hosts
+            .iter()
+            .copied()
+            .filter(|i| allows(&plane_names, self.planes[*i].name))
+            .collect();
+        let in_planes = || planes.iter().flat_map(|plane| self.planes[*plane].lines.clone());
+        let lines: Vec<_> =
+            in_planes().filter(|line| allows(&line_names, self.lines[*line].name)).collect();
+        let event_names = matching(&filter.name, &names.events);
+        let note = match filter {
+            Filter { host: Some(globs), .. } if on_hosts.is_empty() => {
+                Some(unmatched("host", globs, names.hosts.names()))
+            }
+            Filter { plane: Some(globs), .. } if planes.is_empty() => Some(unmatched(
+                "plane",
+                globs,
+                on_hosts.iter().map(|i| names.planes.name(self.planes[*i].name)),
+            )),
+            Filter { line: Some(globs), .. } if lines.is_empty() => Some(unmatched(
+                "line",
+                globs,
+                in_planes().map(|i| names.lines.name(self.lines[i].name)),
+            )),
+            Filter { name: Some(globs), .. }
+                if !event_names.iter().flatten().any(|matches| *matches) =>
+            {
+                Some(unmatched("event name", globs, names.events.names()))
+            }
+            _ => None,
+        };
+        let window = (filter.start_ps.is_some() || filter.end_ps.is_some())
+            .then(|| (filter.start_ps.unwrap_or(i64::MIN), filter.end_ps.unwrap_or(i64::MAX)));
+        if let Some((start, end)) = window.filter(|(start, end)| start > end) {
+            return Err(Error::usage(format!(
+                "the window starts at {start} ps, after its end at {end} ps"
+            )));
+        }
+        Ok(Selection {
+            planes,
+            lines,
+            names: event_names,
+            window,
+            notes: note.into_iter().collect(),
+        })
+    }
+}
+
+impl Selection {
+    /// Whether every event of a chosen line is chosen.
+    pub fn takes_whole_lines(&self) -> bool {
+        self.names.is_none() && self.window.is_none()
+    }
+
+    #[inline(always)]
+    pub fn keeps(&self, chunk: &Decoded, event: &Event) -> bool {
+        self.names
+            .as_ref()
+            .is_none_or(|names| chunk.kind(event).name.is_some_and(|id| names[id as usize]))
+            && self.overlaps(event.start_ps(), event.duration_ps)
+    }
+
+    /// An instant counts where it lies in the window; an aggregated event has no time, and never does.
+    #[inline(always)]
+    pub fn overlaps(&self, start_ps: Option<i64>, duration_ps: i64) -> bool {
+        self.window.is_none_or(|(from, until)| {
+            start_ps
+                .is_some_and(|start| start < until && (start >= from || start + duration_ps > from))
+        })
+    }
+}

@@ -1,0 +1,22 @@
+//! XPlane traces, read without building an object for each event.
+//!
+//! Opening [indexes](index) the framing and cuts each line's events into chunks. A query then
+//! [scans](scan) its chunks on all cores, and decodes only the fields that it wants.
+
+mod dictionary;
+mod filter;
+mod ids;
+mod index;
+mod model;
+mod nesting;
+mod query;
+mod scan;
+mod stat;
+mod stat_columns;
+mod tally;
+
+pub use filter::Filter;
+pub use index::{Input, OpenOptions};
+pub use model::Trace;
+pub use query::TopOptions;
+pub use stat_columns::StatRequest;

@@ -1,0 +1,165 @@
+//! What is kept of an open trace: its metadata, and where its events lie.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use tfmsg_messages::tensorflow::profiler::{XEventMetadata, XLine, XPlane, XSpace, XStat};
+use tfmsg_table::Loss;
+use tfmsg_wire::{Error, Result, Source};
+
+use crate::dictionary::{Dictionary, NameId};
+use crate::ids::IdMap;
+use crate::stat::StatValue;
+
+pub struct Trace {
+    pub(crate) segments: Vec<Segment>,
+    pub(crate) planes: Vec<Plane>,
+    pub(crate) lines: Vec<Line>,
+    pub(crate) chunks: Vec<Chunk>,
+    pub(crate) names: Names,
+    pub(crate) threads: usize,
+    /// For each stat's name, the kinds of value that it has on events; found on first need.
+    pub(crate) stat_kinds: OnceLock<Vec<u8>>,
+    /// The epoch time from which `start_ps` counts.
+    pub start_time_ns: Option<i64>,
+    /// What salvaging left out.
+    pub losses: Vec<Loss>,
+}
+
+#[derive(Default)]
+pub(crate) struct Names {
+    pub hosts: Dictionary,
+    pub planes: Dictionary,
+    pub lines: Dictionary,
+    pub events: Dictionary,
+    pub long_names: Dictionary,
+    /// The names of stats, and the texts that `ref_value` points to.
+    pub stats: Dictionary,
+}
+
+/// One `XSpace`.
+pub(crate) struct Segment {
+    pub source: Source,
+    /// Without its planes.
+    pub header: XSpace,
+}
+
+pub(crate) struct Plane {
+    pub segment: usize,
+    /// Its position in its segment.
+    pub position: usize,
+    pub host: NameId,
+    pub name: NameId,
+    /// Without its lines. A plane that has none, as the one that holds whole HLO programs, is
+    /// without its event metadata too.
+    pub header: XPlane,
+    /// Where the fields other than lines are stored.
+    pub header_ranges: Vec<Range<u64>>,
+    pub lines: Range<usize>,
+    /// The first stands for events whose metadata is missing.
+    pub kinds: Vec<Kind>,
+    pub kind_ids: IdMap,
+    /// To the ids of [`Names::stats`].
+    pub stat_ids: IdMap,
+}
+
+/// What the events with one `metadata_id` share.
+#[derive(Default)]
+pub(crate) struct Kind {
+    pub name: Option<NameId>,
+    pub long_name: Option<NameId>,
+    pub metadata: XEventMetadata,
+}
+
+pub(crate) struct Line {
+    pub plane: usize,
+    /// Its position in its plane.
+    pub position: usize,
+    pub name: NameId,
+    /// Without its events.
+    pub header: XLine,
+    /// What an event's offset is added to.
+    pub start_ps: i64,
+    pub chunks: Range<usize>,
+    pub num_events: u64,
+}
+
+/// Whole fields of one line, from an event to an event.
+pub(crate) struct Chunk {
+    pub line: usize,
+    pub bytes: Range<u64>,
+    pub first_event_id: u64,
+    pub num_events: u32,
+}
+
+impl Trace {
+    pub fn hosts(&self) -> Vec<&str> {
+        self.names.hosts.names().collect()
+    }
+
+    pub fn num_events(&self) -> u64 {
+        self.chunks.last().map_or(0, |chunk| chunk.first_event_id + u64::from(chunk.num_events))
+    }
+
+    pub fn errors(&self) -> Vec<&str> {
+        self.segments
+            .iter()
+            .flat_map(|segment| &segment.header.errors)
+            .map(|text| &**text)
+            .collect()
+    }
+
+    pub fn warnings(&self) -> Vec<&str> {
+        self.segments
+            .iter()
+            .flat_map(|segment| &segment.header.warnings)
+            .map(|text| &**text)
+            .collect()
+    }
+
+    pub(crate) fn plane_of(&self, line: &Line) -> &Plane {
+        &self.planes[line.plane]
+    }
+
+    pub(crate) fn source_of(&self, plane: &Plane) -> &Source {
+        &self.segments[plane.segment].source
+    }
+
+    pub(crate) fn check_unchanged(&self) -> Result<()> {
+        self.segments.iter().try_for_each(|segment| segment.source.check_unchanged())
+    }
+
+    /// Names the file in an error that concerns the whole trace, if there is one file.
+    pub(crate) fn in_only_file(&self, error: Error) -> Error {
+        match &self.segments[..] {
+            [only] => error.in_file(only.source.name()),
+            _ => error,
+        }
+    }
+
+    /// Completes the path of an error that lies within `line`.
+    pub(crate) fn locate(&self, error: Error, line: &Line) -> Error {
+        let plane = self.plane_of(line);
+        in_plane(in_line(error, line.position), plane.position)
+            .in_file(self.source_of(plane).name())
+    }
+}
+
+pub(crate) fn in_line(error: Error, position: usize) -> Error {
+    error.in_element(position).in_field("lines")
+}
+
+pub(crate) fn in_plane(error: Error, position: usize) -> Error {
+    error.in_element(position).in_field("planes").in_field("XSpace")
+}
+
+/// The first of `stats` that `plane` calls `name`.
+pub(crate) fn find_stat<'a>(
+    plane: &XPlane,
+    stats: &'a [XStat],
+    name: &str,
+) -> Option<StatValue<'a>> {
+    let is_named =
+        |stat: &&XStat| plane.stat_metadata.get(&stat.metadata_id).is_some_and(|m| m.name == name);
+    stats.iter().find(is_named).map(StatValue::of)
+}

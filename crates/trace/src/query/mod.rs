@@ -1,0 +1,8 @@
+//! The tables that a trace gives.
+
+mod events;
+mod outline;
+mod stats;
+mod top;
+
+pub use top::TopOptions;

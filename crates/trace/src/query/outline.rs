@@ -1,0 +1,109 @@
+//! `planes` and `lines`: what a trace holds, and how much.
+
+use tfmsg_table::ColumnType::{Int64, String};
+use tfmsg_table::{Cell, Table};
+use tfmsg_wire::Result;
+
+use crate::filter::{Filter, Selection};
+use crate::model::{Plane, Trace};
+use crate::scan::Decoded;
+
+/// The chosen events of a line.
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
+    pub num_events: u64,
+    /// The earliest start and the latest end.
+    pub span: Option<(i64, i64)>,
+}
+
+impl Extent {
+    pub fn absorb(&mut self, other: Self) {
+        self.num_events += other.num_events;
+        self.span =
+            self.span.into_iter().chain(other.span).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+    }
+}
+
+impl Trace {
+    /// By line.
+    pub(crate) fn extents(&self, selection: &Selection) -> Result<Vec<Extent>> {
+        let mut extents = vec![Extent::default(); self.lines.len()];
+        let measure = |(): &mut (), chunk: Decoded| {
+            let mut extent = Extent::default();
+            for event in chunk.events.iter().filter(|event| selection.keeps(&chunk, event)) {
+                let span = event.start_ps().map(|start| (start, start + event.duration_ps));
+                extent.absorb(Extent { num_events: 1, span });
+            }
+            Ok(extent)
+        };
+        self.scan(
+            &selection.lines,
+            || (),
+            measure,
+            |chunk, extent| {
+                extents[self.chunks[chunk].line].absorb(extent);
+                Ok(())
+            },
+        )?;
+        Ok(extents)
+    }
+
+    /// As `extents`, but without times where that spares a scan.
+    fn counts(&self, selection: &Selection) -> Result<Vec<Extent>> {
+        if !selection.takes_whole_lines() {
+            return self.extents(selection);
+        }
+        let mut extents = vec![Extent::default(); self.lines.len()];
+        selection
+            .lines
+            .iter()
+            .for_each(|line| extents[*line].num_events = self.lines[*line].num_events);
+        Ok(extents)
+    }
+
+    pub(crate) fn host_and_plane(&self, plane: &Plane) -> [Cell<'_>; 2] {
+        [self.names.hosts.name(plane.host).into(), self.names.planes.name(plane.name).into()]
+    }
+
+    pub fn planes(&self, filter: &Filter) -> Result<Table> {
+        let selection = self.select(filter)?;
+        let extents = self.counts(&selection)?;
+        let rows = selection.planes.iter().map(|plane| &self.planes[*plane]).map(|plane| {
+            let num_events: u64 =
+                extents[plane.lines.clone()].iter().map(|extent| extent.num_events).sum();
+            self.host_and_plane(plane).into_iter().chain([Cell::Int(num_events as i64)])
+        });
+        let table =
+            Table::from_rows(&[("host", String), ("plane", String), ("num_events", Int64)], rows)?;
+        Ok(table.with_notes(selection.notes))
+    }
+
+    /// With `times`, each line's `start_ps` and `end_ps` too.
+    pub fn lines(&self, filter: &Filter, times: bool) -> Result<Table> {
+        let selection = self.select(filter)?;
+        let extents = if times { self.extents(&selection)? } else { self.counts(&selection)? };
+        let rows = selection.lines.iter().map(|index| {
+            let (line, Extent { num_events, span }) = (&self.lines[*index], extents[*index]);
+            let (name, (start_ps, end_ps)) = (self.names.lines.name(line.name), span.unzip());
+            let own = [
+                name.into(),
+                line.header.id.into(),
+                Cell::Int(num_events as i64),
+                start_ps.into(),
+                end_ps.into(),
+            ];
+            self.host_and_plane(self.plane_of(line)).into_iter().chain(own)
+        });
+        let columns = [
+            ("host", String),
+            ("plane", String),
+            ("line", String),
+            ("line_id", Int64),
+            ("num_events", Int64),
+            ("start_ps", Int64),
+            ("end_ps", Int64),
+        ];
+        Ok(Table::from_rows(&columns[..if times { 7 } else { 5 }], rows)?
+            .with_notes(selection.notes))
+    }
+}

@@ -1,0 +1,81 @@
+//! `stats`: a row for each stat of each event.
+
+use std::sync::Arc;
+
+use arrow_array::builder::Int32Builder;
+use arrow_array::{ArrayRef, Int64Array, RecordBatch};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use tfmsg_table::{Column, ColumnType, Table, batch, in_waves};
+use tfmsg_wire::Result;
+
+use crate::dictionary::Dictionary;
+use crate::filter::{Filter, Selection};
+use crate::model::Trace;
+use crate::scan::Scratch;
+
+/// Fewer than for `events`: each event repeats all of its metadata's stats.
+const EVENTS_PER_BATCH: usize = 1 << 12;
+/// In the order of `ColumnType::ALL`.
+const VALUE_COLUMNS: [&str; 5] =
+    ["int_value", "uint_value", "double_value", "str_value", "bytes_value"];
+
+struct StatsQuery {
+    trace: Arc<Trace>,
+    selection: Selection,
+    schema: SchemaRef,
+    batches: Vec<Vec<usize>>,
+}
+
+impl Trace {
+    pub fn stats(self: &Arc<Self>, filter: &Filter) -> Result<Table> {
+        let selection = self.select(filter)?;
+        let values = VALUE_COLUMNS.into_iter().zip(ColumnType::ALL.map(ColumnType::data_type));
+        let fields = [("event_id", DataType::Int64), ("stat", Dictionary::data_type())]
+            .into_iter()
+            .chain(values);
+        let schema = Arc::new(Schema::new(
+            fields.map(|(name, kind)| Field::new(name, kind, true)).collect::<Vec<_>>(),
+        ));
+        let (notes, batches) =
+            (selection.notes.clone(), self.batches_of(&selection.lines, EVENTS_PER_BATCH));
+        let query = Arc::new(StatsQuery {
+            trace: self.clone(),
+            selection,
+            schema: schema.clone(),
+            batches,
+        });
+        let open = move || {
+            let query = query.clone();
+            Ok(in_waves(query.trace.threads, query.batches.len(), move |scratch, index| {
+                query.batch(scratch, index)
+            }))
+        };
+        Ok(Table::new(schema, open).with_notes(notes))
+    }
+}
+
+impl StatsQuery {
+    fn batch(&self, scratch: &mut Scratch, index: usize) -> Result<RecordBatch> {
+        let (mut event_ids, mut names) = (Vec::new(), Int32Builder::new());
+        let mut values = ColumnType::ALL.map(|column_type| Column::new(column_type, 0));
+        for chunk in &self.batches[index] {
+            let chunk = self.trace.decode(*chunk, scratch)?;
+            let mut found = Vec::new();
+            for row in (0..chunk.events.len())
+                .filter(|row| self.selection.keeps(&chunk, &chunk.events[*row]))
+            {
+                chunk.all_stats(row, |name, value| found.push((name, value.cell())))?;
+                for (name, cell) in found.drain(..) {
+                    event_ids.push(chunk.event_id(row));
+                    names.append_option(name.map(|id| id as i32));
+                    values.iter_mut().try_for_each(|column| column.push(&cell))?;
+                }
+            }
+        }
+        self.trace.check_unchanged()?;
+        let rows = event_ids.len();
+        let keys: [ArrayRef; 2] =
+            [Arc::new(Int64Array::from(event_ids)), self.trace.names.stats.array(names.finish())];
+        batch(&self.schema, rows, keys.into_iter().chain(values.map(Column::finish)).collect())
+    }
+}

@@ -1,0 +1,214 @@
+//! `top`: counts and times by name, or by any columns and stats.
+
+use foldhash::HashMap;
+use tfmsg_table::{Cell, ColumnType, Table};
+use tfmsg_wire::{Error, Result, spelling};
+
+use super::events::EVENT_COLUMNS;
+use crate::filter::{Filter, Selection};
+use crate::model::Trace;
+use crate::nesting::{Nested, Nesting};
+use crate::scan::Decoded;
+use crate::stat_columns::{StatColumns, StatRequest};
+use crate::tally::{GroupId, Groups, NO_GROUP, Spans, Tally, sum_cell};
+
+const SUMS: [&str; 5] = ["count", "total_ps", "self_ps", "min_ps", "max_ps"];
+
+pub struct TopOptions {
+    pub limit: Option<usize>,
+    /// A sum, largest first, or a group column, ascending.
+    pub sort: String,
+    pub group_by: Vec<String>,
+}
+
+/// What one group column reads.
+#[derive(Clone, Copy, PartialEq)]
+enum Key {
+    EventId,
+    Host,
+    Plane,
+    Line,
+    LineId,
+    Name,
+    LongName,
+    Start,
+    Duration,
+    Occurrences,
+    Depth,
+    /// By its position among the stats.
+    Stat(usize),
+}
+
+impl Key {
+    fn of_column(name: &str) -> Option<(Self, ColumnType)> {
+        use ColumnType::{Int64, String};
+        Some(match name {
+            "event_id" => (Self::EventId, Int64),
+            "host" => (Self::Host, String),
+            "plane" => (Self::Plane, String),
+            "line" => (Self::Line, String),
+            "line_id" => (Self::LineId, Int64),
+            "name" => (Self::Name, String),
+            "long_name" => (Self::LongName, String),
+            "start_ps" => (Self::Start, Int64),
+            "duration_ps" => (Self::Duration, Int64),
+            "occurrences" => (Self::Occurrences, Int64),
+            "depth" => (Self::Depth, Int64),
+            _ => return None,
+        })
+    }
+}
+
+type Group<'a> = (Vec<Cell<'a>>, Tally);
+
+impl Trace {
+    pub fn top(&self, filter: &Filter, options: &TopOptions) -> Result<Table> {
+        let selection = self.select(filter)?;
+        let taken = [&EVENT_COLUMNS[..], &SUMS].concat();
+        let stat_name = |column: &str| {
+            column
+                .strip_prefix("stat_")
+                .filter(|name| taken.contains(name))
+                .unwrap_or(column)
+                .to_owned()
+        };
+        let requests = options.group_by.iter().filter(|column| Key::of_column(column).is_none());
+        let requests: Vec<_> = requests
+            .map(|column| StatRequest { name: stat_name(column), column_type: None })
+            .collect();
+        let stats = self.stat_columns(&requests, &taken)?;
+        let (mut keys, mut columns) = (Vec::new(), Vec::new());
+        for column in &options.group_by {
+            let (key, name, column_type) = match Key::of_column(column) {
+                Some((key, column_type)) => (key, column, column_type),
+                None => {
+                    let index = stats
+                        .columns
+                        .iter()
+                        .position(|stat| stat.stat == stat_name(column))
+                        .unwrap_or(0);
+                    (
+                        Key::Stat(index),
+                        &stats.columns[index].column,
+                        stats.columns[index].column_type,
+                    )
+                }
+            };
+            if !keys.contains(&key) {
+                keys.push(key);
+                columns.push((name.as_str(), column_type));
+            }
+        }
+        columns.extend(SUMS.map(|name| (name, ColumnType::Int64)));
+        let sort = columns.iter().position(|(name, _)| *name == options.sort).ok_or_else(|| {
+            let known = spelling::listing(columns.iter().map(|(name, _)| *name));
+            Error::usage(format!("cannot sort by {:?}; the columns are {known}", options.sort))
+        })?;
+        let mut groups = match keys[..] {
+            [Key::Name] => self.tally_names(&selection)?,
+            _ => self.tally_keys(&selection, &keys, &stats)?,
+        };
+        groups.retain(|(_, tally)| tally.count > 0);
+        groups.sort_unstable_by(|a, b| {
+            let order = match sort.checked_sub(keys.len()) {
+                Some(sum) => sums(&b.1)[sum].cmp(&sums(&a.1)[sum]),
+                None => a.0[sort].cmp(&b.0[sort]),
+            };
+            order.then_with(|| a.0.cmp(&b.0))
+        });
+        groups.truncate(options.limit.unwrap_or(usize::MAX));
+        for (cells, tally) in &mut groups {
+            for (sum, name) in sums(tally).into_iter().zip(SUMS) {
+                cells.push(sum_cell(sum, name).map_err(|error| self.in_only_file(error))?);
+            }
+        }
+        let table = Table::from_rows(&columns, groups.into_iter().map(|(cells, _)| cells))?;
+        Ok(table.with_notes(selection.notes).with_notes(stats.notes.clone()))
+    }
+
+    /// The usual case, where a name's id serves as its group's. Group 0 has no name.
+    fn tally_names(&self, selection: &Selection) -> Result<Vec<Group<'_>>> {
+        let choose = |(): &mut (), chunk: &Decoded, spans: &mut Spans| {
+            let takes_all = selection.takes_whole_lines();
+            for event in chunk.events {
+                let group = match takes_all || selection.keeps(chunk, event) {
+                    true => chunk.kind(event).name.map_or(0, |id| id + 1),
+                    false => NO_GROUP,
+                };
+                spans.add(group, event.start_ps(), event.duration_ps, event.occurrences());
+            }
+            Ok(())
+        };
+        let (tallies, _) = self.tally(&selection.lines, || (), choose)?;
+        let names = [Cell::Null].into_iter().chain(self.names.events.names().map(Cell::from));
+        Ok(names.map(|name| vec![name]).zip(tallies).collect())
+    }
+
+    fn tally_keys(
+        &self,
+        selection: &Selection,
+        keys: &[Key],
+        stats: &StatColumns,
+    ) -> Result<Vec<Group<'_>>> {
+        let nesting = keys
+            .contains(&Key::Depth)
+            .then(|| Nesting::find(self, &selection.lines))
+            .transpose()?;
+        let groups = Groups::new();
+        let choose = |known: &mut HashMap<Vec<Cell<'static>>, GroupId>,
+                      chunk: &Decoded,
+                      spans: &mut Spans| {
+            let nested = nesting.as_ref().map(|nesting| nesting.of(chunk)).unwrap_or_default();
+            let (mut cells, mut values) = (Vec::new(), vec![None; stats.ids.len()]);
+            for (row, event) in chunk.events.iter().enumerate() {
+                let mut group = NO_GROUP;
+                if selection.keeps(chunk, event) {
+                    if !values.is_empty() {
+                        chunk.pick_stats(row, &stats.ids, &mut values)?;
+                    }
+                    cells.clear();
+                    for key in keys {
+                        cells.push(match *key {
+                            Key::Stat(index) => {
+                                stats.columns[index].cell(values[index], chunk, row)?
+                            }
+                            key => column_cell(key, chunk, row, &nested),
+                        });
+                    }
+                    // The map is seen with a shorter lifetime, so that borrowed cells can be its key.
+                    let seen: &HashMap<Vec<Cell>, GroupId> = known;
+                    group = seen.get(&cells).copied().unwrap_or_else(|| {
+                        let owned: Vec<_> = cells.iter().map(Cell::to_static).collect();
+                        *known.entry(owned.clone()).or_insert(groups.id(owned))
+                    });
+                }
+                spans.add(group, event.start_ps(), event.duration_ps, event.occurrences());
+            }
+            Ok(())
+        };
+        let (tallies, _) = self.tally(&selection.lines, HashMap::default, choose)?;
+        Ok(groups.into_keys().zip(tallies).collect())
+    }
+}
+
+fn sums(tally: &Tally) -> [i128; 5] {
+    [tally.count, tally.total_ps, tally.self_ps, tally.min_ps.into(), tally.max_ps.into()]
+}
+
+fn column_cell<'a>(key: Key, chunk: &Decoded<'a>, row: usize, nested: &[Nested]) -> Cell<'a> {
+    let (event, names) = (&chunk.events[row], &chunk.trace.names);
+    match key {
+        Key::EventId => chunk.event_id(row).into(),
+        Key::Host => names.hosts.name(chunk.plane.host).into(),
+        Key::Plane => names.planes.name(chunk.plane.name).into(),
+        Key::Line => names.lines.name(chunk.line.name).into(),
+        Key::LineId => chunk.line.header.id.into(),
+        Key::Name => chunk.name(event).into(),
+        Key::LongName => chunk.kind(event).long_name.map(|id| names.long_names.name(id)).into(),
+        Key::Start => event.start_ps().into(),
+        Key::Duration => event.duration_ps.into(),
+        Key::Occurrences => event.occurrences().into(),
+        Key::Depth => i64::from(nested[row].1).into(),
+        Key::Stat(_) => unreachable!("a stat is no column of an event"),
+    }
+}

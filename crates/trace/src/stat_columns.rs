@@ -1,0 +1,197 @@
+//! Gives a stat a column: its name, its type, and each value in that type.
+
+use tfmsg_messages::push_double;
+use tfmsg_table::{Cell, ColumnType};
+use tfmsg_wire::{Error, Result, spelling};
+
+use crate::dictionary::NameId;
+use crate::model::Trace;
+use crate::scan::Decoded;
+use crate::stat::StatValue;
+
+pub struct StatRequest {
+    pub name: String,
+    /// `None` picks the first type that holds every value.
+    pub column_type: Option<ColumnType>,
+}
+
+pub struct StatColumn {
+    pub stat: String,
+    pub column: String,
+    pub column_type: ColumnType,
+}
+
+/// The stats that a query asked for, as parallel lists.
+#[derive(Default)]
+pub struct StatColumns {
+    pub columns: Vec<StatColumn>,
+    pub ids: Vec<Option<NameId>>,
+    pub notes: Vec<String>,
+}
+
+/// Set for a stat that some event has. The bit of each `ColumnType` is set where it fails a value.
+const SEEN: u8 = 0x80;
+
+#[inline(always)]
+fn misfits(value: StatValue) -> u8 {
+    let bit = |column_type: ColumnType, fails: bool| u8::from(fails) << column_type as u8;
+    let is_inexact =
+        |size: u64| size >> 53 != 0 && size.leading_zeros() + size.trailing_zeros() < 11;
+    let below = |column_type: ColumnType| (1 << column_type as u8) - 1;
+    SEEN | match value {
+        StatValue::Missing => 0,
+        StatValue::Int(n) => {
+            bit(ColumnType::Uint64, n < 0) | bit(ColumnType::Float64, is_inexact(n.unsigned_abs()))
+        }
+        StatValue::Uint(n) => {
+            bit(ColumnType::Int64, n >> 63 != 0) | bit(ColumnType::Float64, is_inexact(n))
+        }
+        StatValue::Double(_) => below(ColumnType::Float64),
+        StatValue::Text(_) | StatValue::Ref(_) => below(ColumnType::String),
+        StatValue::Bytes(_) => below(ColumnType::Binary),
+    }
+}
+
+impl Trace {
+    fn stat_kinds(&self) -> Result<&[u8]> {
+        if let Some(kinds) = self.stat_kinds.get() {
+            return Ok(kinds);
+        }
+        let blank = || vec![0; self.names.stats.len()];
+        let note_chunk = |(kinds, seen): &mut (Vec<u8>, foldhash::HashSet<_>), chunk: Decoded| {
+            let mut note = |id, value| {
+                if let Some(name) = chunk.plane.stat_ids.get(id) {
+                    kinds[name as usize] |= misfits(value);
+                }
+            };
+            for (row, event) in chunk.events.iter().enumerate() {
+                chunk.own_stats(row, &mut note)?;
+                let shared = &chunk.kind(event).metadata.stats;
+                if !shared.is_empty() && seen.insert((chunk.line.plane, event.kind)) {
+                    shared.iter().for_each(|stat| note(stat.metadata_id, StatValue::of(stat)));
+                }
+            }
+            Ok(())
+        };
+        let mut all = blank();
+        for (kinds, _) in self.scan(
+            &self.all_lines(),
+            || (blank(), Default::default()),
+            note_chunk,
+            |_, ()| Ok(()),
+        )? {
+            all.iter_mut().zip(kinds).for_each(|(all, kinds)| *all |= kinds);
+        }
+        Ok(self.stat_kinds.get_or_init(|| all))
+    }
+
+    /// `taken` are the names of the table's other columns.
+    pub(crate) fn stat_columns(
+        &self,
+        requests: &[StatRequest],
+        taken: &[&str],
+    ) -> Result<StatColumns> {
+        let mut found = StatColumns::default();
+        for StatRequest { name, column_type } in requests {
+            if found.columns.iter().any(|column| column.stat == *name) {
+                continue;
+            }
+            let id = self.names.stats.id(name);
+            let column_type = match column_type {
+                Some(given) => *given,
+                None => self.infer_type(name, id, &mut found.notes)?,
+            };
+            let mut column = name.clone();
+            let is_requested =
+                |column: &str| column != name && requests.iter().any(|other| other.name == column);
+            while taken.contains(&&*column) || is_requested(&column) {
+                column = format!("stat_{column}");
+            }
+            found.ids.push(id);
+            found.columns.push(StatColumn { stat: name.clone(), column, column_type });
+        }
+        Ok(found)
+    }
+
+    fn infer_type(
+        &self,
+        name: &str,
+        id: Option<NameId>,
+        notes: &mut Vec<String>,
+    ) -> Result<ColumnType> {
+        let kinds = self.stat_kinds()?;
+        if let Some(misfits) = id.map(|id| kinds[id as usize]).filter(|kinds| kinds & SEEN != 0) {
+            return Ok(ColumnType::ALL[misfits.trailing_ones() as usize]);
+        }
+        let present = self
+            .names
+            .stats
+            .names()
+            .zip(kinds)
+            .filter(|(_, kinds)| **kinds != 0)
+            .map(|(name, _)| name);
+        let present: Vec<_> = present.collect();
+        let hint = spelling::suggestion(name, present.iter().copied());
+        let hint = hint.unwrap_or_else(|| format!("its stats are {}", spelling::listing(present)));
+        notes.push(format!("no event of the trace has a stat {name:?}; {hint}"));
+        Ok(ColumnType::String)
+    }
+}
+
+impl StatColumn {
+    /// The value in the column's type. Only a type that the caller gave can fail.
+    #[inline]
+    pub fn cell<'a>(
+        &self,
+        value: Option<StatValue<'a>>,
+        chunk: &Decoded,
+        row: usize,
+    ) -> Result<Cell<'a>> {
+        let value = value.unwrap_or_default();
+        match (value, self.column_type) {
+            (StatValue::Missing, _)
+            | (StatValue::Int(_), ColumnType::Int64)
+            | (StatValue::Text(_), ColumnType::String) => Ok(value.cell()),
+            _ => convert(value, self.column_type).ok_or_else(|| self.misfit(value, chunk, row)),
+        }
+    }
+
+    #[cold]
+    fn misfit(&self, value: StatValue, chunk: &Decoded, row: usize) -> Error {
+        let mut shown = String::new();
+        value.cell().push_json(&mut shown);
+        let shown: String = shown.chars().take(60).collect();
+        let cause = format!(
+            "stat {:?} is {shown}, which {} does not hold",
+            self.stat,
+            self.column_type.name()
+        );
+        chunk.locate(Error::decode(cause).at(chunk.events[row].content().start as u64), row)
+    }
+}
+
+fn convert(value: StatValue<'_>, column_type: ColumnType) -> Option<Cell<'_>> {
+    let whole = match value {
+        StatValue::Double(number) => Some(number as i128).filter(|_| number.fract() == 0.0),
+        _ => value.integer(),
+    };
+    let as_text = || match value {
+        StatValue::Double(number) => {
+            let mut text = String::new();
+            push_double(&mut text, number);
+            Some(text)
+        }
+        _ => whole.map(|number| number.to_string()),
+    };
+    Some(match (column_type, value) {
+        (ColumnType::Int64, _) => Cell::Int(whole?.try_into().ok()?),
+        (ColumnType::Uint64, _) => Cell::Uint(whole?.try_into().ok()?),
+        (ColumnType::Float64, StatValue::Double(number)) => Cell::Float(number),
+        (ColumnType::Float64, _) => Cell::Float(whole? as f64),
+        (ColumnType::String, StatValue::Bytes(bytes)) => str::from_utf8(bytes).ok()?.into(),
+        (ColumnType::String, _) => Cell::Text(as_text()?.into()),
+        (ColumnType::Binary, StatValue::Bytes(bytes)) => Cell::Bytes(bytes.into()),
+        (ColumnType::Binary, StatValue::Text(text)) => Cell::Bytes(text.as_bytes().into()),
+        (ColumnType::Binary, _) => Cell::Bytes(as_text()?.into_bytes().into()),
+    })
+}

@@ -1,0 +1,192 @@
+//! Sums spans by group, with their self time, in one pass. `top` and `ops` both run on this.
+
+use std::hash::Hash;
+use std::sync::{Mutex, PoisonError};
+
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use tfmsg_table::Cell;
+use tfmsg_wire::{Error, Result};
+
+use crate::model::Trace;
+use crate::nesting::{Seam, Span, nest, nest_whole};
+use crate::scan::Decoded;
+
+pub type GroupId = u32;
+/// For a span that is filtered out, but still takes time from its parent.
+pub const NO_GROUP: GroupId = u32::MAX;
+
+/// Sums have 128 bits, so that one too large for its column is an error and never wraps.
+#[derive(Clone, Copy)]
+pub struct Tally {
+    pub count: i128,
+    pub total_ps: i128,
+    pub self_ps: i128,
+    pub min_ps: i64,
+    pub max_ps: i64,
+}
+
+impl Tally {
+    pub const EMPTY: Self =
+        Self { count: 0, total_ps: 0, self_ps: 0, min_ps: i64::MAX, max_ps: i64::MIN };
+
+    #[inline(always)]
+    pub fn absorb(&mut self, other: Self) {
+        self.count += other.count;
+        self.total_ps += other.total_ps;
+        self.self_ps += other.self_ps;
+        self.min_ps = self.min_ps.min(other.min_ps);
+        self.max_ps = self.max_ps.max(other.max_ps);
+    }
+}
+
+pub fn sum_cell(sum: i128, column: &str) -> Result<Cell<'static>> {
+    let fitted = i64::try_from(sum).map(Cell::Int);
+    fitted.map_err(|_| Error::limit(format!("a sum in {column} is {sum}, which overflows 64 bits")))
+}
+
+/// By group.
+#[derive(Default)]
+struct Tallies(Vec<Tally>);
+
+impl Tallies {
+    #[inline(always)]
+    fn absorb(&mut self, group: GroupId, tally: Tally) {
+        match self.0.get_mut(group as usize) {
+            Some(sum) => sum.absorb(tally),
+            None if group == NO_GROUP => {}
+            None => self.start(group, tally),
+        }
+    }
+
+    #[cold]
+    fn start(&mut self, group: GroupId, tally: Tally) {
+        self.0.resize(group as usize, Tally::EMPTY);
+        self.0.push(tally);
+    }
+
+    #[inline(always)]
+    fn add(&mut self, group: GroupId, count: i64, duration_ps: i64, self_ps: i64) {
+        let (count, total_ps, self_ps) = (count.into(), duration_ps.into(), self_ps.into());
+        self.absorb(
+            group,
+            Tally { count, total_ps, self_ps, min_ps: duration_ps, max_ps: duration_ps },
+        );
+    }
+
+    #[inline(always)]
+    fn close(&mut self, span: &Span) {
+        self.add(span.tag, 1, span.duration_ps(), span.self_ps());
+    }
+}
+
+/// Where a query puts the spans of a chunk that it wants summed.
+#[derive(Default)]
+pub struct Spans {
+    nesting: Vec<Span>,
+    tallies: Tallies,
+}
+
+impl Spans {
+    /// A span with no start nests in nothing, and counts `occurrences` times.
+    #[inline(always)]
+    pub fn add(
+        &mut self,
+        group: GroupId,
+        start_ps: Option<i64>,
+        duration_ps: i64,
+        occurrences: i64,
+    ) {
+        match start_ps {
+            Some(start_ps) => self.nesting.push(Span::new(start_ps, duration_ps, group)),
+            None => self.tallies.add(group, occurrences, duration_ps, duration_ps.max(0)),
+        }
+    }
+}
+
+enum Outcome {
+    Nested(crate::nesting::Edge),
+    Unnested(Vec<Span>),
+}
+
+impl Trace {
+    /// Sums what `choose` makes of each chunk of `lines`. Gives the sums by group, and the state
+    /// of each thread.
+    pub(crate) fn tally<S: Send>(
+        &self,
+        lines: &[usize],
+        init: impl Fn() -> S + Sync,
+        choose: impl Fn(&mut S, &Decoded, &mut Spans) -> Result<()> + Sync,
+    ) -> Result<(Vec<Tally>, Vec<S>)> {
+        // The first pass finds every line that is out of order, so there are two at most.
+        let mut unordered = Vec::new();
+        loop {
+            let (mut seam, mut sums, mut whole_line) =
+                (Seam::default(), Tallies::default(), Vec::new());
+            let work = |(state, spans): &mut (S, Spans), chunk: Decoded| {
+                spans.nesting.clear();
+                choose(state, &chunk, spans)?;
+                Ok(match unordered.binary_search(&chunk.chunk.line) {
+                    Ok(_) => Outcome::Unnested(std::mem::take(&mut spans.nesting)),
+                    Err(_) => Outcome::Nested(nest(
+                        &mut spans.nesting,
+                        |_| 0,
+                        |span| spans.tallies.close(span),
+                    )),
+                })
+            };
+            let states = self.scan(
+                lines,
+                || (init(), Spans::default()),
+                work,
+                |chunk, outcome| {
+                    let line = self.chunks[chunk].line;
+                    match outcome {
+                        Outcome::Nested(edge) => {
+                            drop(seam.join(line, chunk, edge, |span, _| sums.close(span)))
+                        }
+                        Outcome::Unnested(spans) => whole_line.extend(spans),
+                    }
+                    if chunk + 1 == self.lines[line].chunks.end {
+                        nest_whole(&mut std::mem::take(&mut whole_line), |span| sums.close(span));
+                    }
+                    Ok(())
+                },
+            )?;
+            seam.finish(|span, _| sums.close(span));
+            if !seam.unordered.is_empty() {
+                unordered.extend(seam.unordered);
+                unordered.sort_unstable();
+                continue;
+            }
+            let (states, spans): (Vec<_>, Vec<_>) = states.into_iter().unzip();
+            for own in spans {
+                own.tallies
+                    .0
+                    .into_iter()
+                    .zip(0..)
+                    .for_each(|(tally, group)| sums.absorb(group, tally));
+            }
+            return Ok((sums.0, states));
+        }
+    }
+}
+
+/// Numbers the distinct keys that threads come upon.
+pub struct Groups<K>(Mutex<IndexSet<K, RandomState>>);
+
+impl<K: Hash + Eq> Groups<K> {
+    pub fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    /// Takes a lock, so a thread remembers the ids that it has had.
+    pub fn id(&self, key: K) -> GroupId {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert_full(key).0 as GroupId
+    }
+
+    /// By id.
+    pub fn into_keys(self) -> impl Iterator<Item = K> {
+        self.0.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter()
+    }
+}
