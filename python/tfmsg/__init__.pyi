@@ -1,0 +1,28 @@
+from tfmsg import protos as protos
+from tfmsg._descriptors import Descriptor as Descriptor
+from tfmsg._descriptors import EnumDescriptor as EnumDescriptor
+from tfmsg._descriptors import EnumValueDescriptor as EnumValueDescriptor
+from tfmsg._descriptors import FieldDescriptor as FieldDescriptor
+from tfmsg._descriptors import OneofDescriptor as OneofDescriptor
+from tfmsg._errors import ChecksumError as ChecksumError
+from tfmsg._errors import DataLossWarning as DataLossWarning
+from tfmsg._errors import DecodeError as DecodeError
+from tfmsg._errors import Error as Error
+from tfmsg._errors import LimitError as LimitError
+from tfmsg._errors import TruncatedError as TruncatedError
+from tfmsg._losses import Loss as Loss
+from tfmsg._native import Builder as Builder
+from tfmsg._native import Limits as Limits
+from tfmsg._native import Message as Message
+from tfmsg._native import UnknownFieldSet as UnknownFieldSet
+from tfmsg._native import message_type as message_type
+from tfmsg._native import message_types as message_types
+from tfmsg._table import Schema as Schema
+from tfmsg._table import Table as Table
+from tfmsg._trace import Trace as Trace
+from tfmsg._trace import open_trace as open_trace
+from tfmsg.protos.google.protobuf import Any as Any
+from tfmsg.protos.tensorflow import *  # noqa: F403
+from tfmsg.protos.tensorflow.profiler import *  # noqa: F403
+
+__version__: str

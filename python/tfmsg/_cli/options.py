@@ -1,0 +1,139 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeAlias
+
+import tfmsg
+
+if TYPE_CHECKING:
+    from tfmsg._filters import Filters
+
+    Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
+
+_PS_DIGITS = {"ps": 0, "ns": 3, "us": 6, "µs": 6, "μs": 6, "ms": 9, "s": 12}
+ROWS_SHOWN = 20
+
+
+def add_command(
+    commands: Commands, run: Callable[[argparse.Namespace], int | None]
+) -> argparse.ArgumentParser:
+    """A command with the name and the docstring of the function that runs it."""
+    summary = run.__doc__ or ""
+    parser = commands.add_parser(run.__name__, help=summary.partition("\n")[0], description=summary)
+    parser.set_defaults(command=run)
+    return parser
+
+
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
+
+
+def _time_ps(text: str) -> int:
+    from decimal import Decimal
+
+    found = re.fullmatch(r"(-?(?:\d+\.?\d*|\.\d+)) ?(\w*)", text)
+    if not found or (found[2] not in _PS_DIGITS and text != "0"):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 1.5s, 20ms, 3us or 10ps")
+    return round(Decimal(found[1]).scaleb(_PS_DIGITS.get(found[2], 0)))
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--format",
+        choices=["table", "csv", "json"],
+        help="default: table; CSV and JSON have times in picoseconds",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="write to this file, in the format that its name implies",
+    )
+
+
+def add_limit(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-n",
+        "--limit",
+        type=count,
+        metavar="N",
+        help=f"how many rows; 0 is all (default: {ROWS_SHOWN} in a table, else all)",
+    )
+
+
+def limit(arguments: argparse.Namespace) -> int | None:
+    if arguments.limit is None and arguments.format in (None, "table") and not arguments.output:
+        return ROWS_SHOWN
+    return arguments.limit or None
+
+
+def add_limits(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--compression",
+        choices=["none", "gzip", "zlib"],
+        help="of the input (default: told from its content)",
+    )
+    parser.add_argument(
+        "--max-decompressed-bytes",
+        type=count,
+        metavar="N",
+        help="how far compressed input may inflate",
+    )
+
+
+def limits(arguments: argparse.Namespace) -> tfmsg.Limits:
+    return tfmsg.Limits(max_decompressed_bytes=arguments.max_decompressed_bytes)
+
+
+def add_trace_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("filters", "A GLOB has * and ?, and may be given again.")
+    for name in ("host", "plane", "line", "name"):
+        group.add_argument(f"--{name}", action="append", metavar="GLOB")
+    group.add_argument(
+        "--start",
+        type=_time_ps,
+        metavar="TIME",
+        help="from the trace's start, such as 1.5s or 20ms",
+    )
+    group.add_argument("--end", type=_time_ps, metavar="TIME")
+    group.add_argument(
+        "--start-ps", type=int, dest="start", metavar="N", help="--start, in picoseconds"
+    )
+    group.add_argument("--end-ps", type=int, dest="end", metavar="N")
+    group.add_argument("--step", type=int, metavar="N", help="the window of this step")
+    group = parser.add_argument_group("reading")
+    group.add_argument("--run", help="the run in a log directory (default: the newest)")
+    group.add_argument("--salvage", action="store_true", help="read what is left of a cut trace")
+    group.add_argument("--threads", type=count, metavar="N", help="default: all cores")
+    add_limits(group)
+
+
+def filters(arguments: argparse.Namespace) -> Filters:
+    return {
+        "host": arguments.host,
+        "plane": arguments.plane,
+        "line": arguments.line,
+        "name": arguments.name,
+        "start_ps": arguments.start,
+        "end_ps": arguments.end,
+        "step": arguments.step,
+    }
+
+
+def open_trace(arguments: argparse.Namespace, paths: list[str]) -> tfmsg.Trace:
+    import sys
+
+    return tfmsg.open_trace(
+        [sys.stdin.buffer if path == "-" else path for path in paths],
+        run=arguments.run,
+        salvage=arguments.salvage,
+        threads=arguments.threads,
+        compression=arguments.compression,
+        limits=limits(arguments),
+    )

@@ -1,0 +1,53 @@
+"""Lays out `tfmsg summary`."""
+
+import argparse
+import datetime
+
+from tfmsg._cli import options, terminal
+from tfmsg._display import duration
+from tfmsg._filters import checked
+from tfmsg._table import Table
+from tfmsg._trace import Trace
+
+_LINES_SHOWN = 40
+
+
+def show(trace: Trace, arguments: argparse.Namespace) -> None:
+    filters = options.filters(arguments)
+    table = Table(trace._open.lines(checked(filters), True))
+    problems = [f"Profiler error: {text}" for text in trace.errors]
+    problems += [f"Profiler warning: {text}" for text in trace.warnings]
+    if arguments.output or arguments.format in ("csv", "json"):
+        for problem in problems:
+            terminal.say(problem)
+        terminal.emit(table, arguments.format, arguments.output)
+        return
+
+    lines = table.to_pylist()
+    timed = [line for line in lines if line["start_ps"] is not None]
+    terminal.print_line(f"Hosts:    {', '.join(trace.hosts)}")
+    terminal.print_line(f"Events:   {sum(line['num_events'] for line in lines):,}")
+    if trace.start_time_ns is not None:
+        started = datetime.datetime(1970, 1, 1) + datetime.timedelta(
+            seconds=trace.start_time_ns // 10**9
+        )
+        terminal.print_line(f"Started:  {started} UTC")
+    if timed:
+        start, end = min(line["start_ps"] for line in timed), max(line["end_ps"] for line in timed)
+        terminal.print_line(
+            f"Span:     {duration(end - start)}, from {duration(start)} to {duration(end)}"
+        )
+    for problem in problems:
+        terminal.print_line(problem)
+
+    where = ["host", "plane"] if len(trace.hosts) > 1 else ["plane"]
+    terminal.print_line()
+    terminal.print_rows([*where, "num_events"], trace.planes(**filters).to_pylist())
+    busiest = sorted(range(len(lines)), key=lambda index: -lines[index]["num_events"])
+    shown = [lines[index] for index in sorted(busiest[:_LINES_SHOWN])]
+    terminal.print_line()
+    terminal.print_rows([*where, "line", "num_events", "start_ps", "end_ps"], shown)
+    if len(lines) > len(shown):
+        terminal.print_line(
+            f"({len(lines) - len(shown):,} more lines with fewer events; --format csv lists all)"
+        )

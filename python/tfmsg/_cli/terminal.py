@@ -1,0 +1,107 @@
+"""What commands print: results on standard output, all else on standard error."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, BinaryIO
+
+from tfmsg import _display, _native
+
+if TYPE_CHECKING:
+    from tfmsg._table import Table
+
+_QUIET_SECONDS = 0.5
+_BAR_WIDTH = 30
+_shows_bar = False
+
+
+def prepare() -> None:
+    """Let no name fail to print, whatever the terminal's encoding."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def _clear_bar() -> None:
+    global _shows_bar
+    if _shows_bar:
+        print("\r" + " " * (_BAR_WIDTH + 8), end="\r", file=sys.stderr, flush=True)
+    _shows_bar = False
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[None]:
+    """Show how far each long pass has come, if standard error is a terminal."""
+    started = time.monotonic()
+
+    def draw(share: float) -> None:
+        global _shows_bar
+        if time.monotonic() - started > _QUIET_SECONDS:
+            _shows_bar = True
+            bar = "#" * round(share * _BAR_WIDTH)
+            print(f"\r[{bar:{_BAR_WIDTH}}] {share:4.0%}", end="", file=sys.stderr, flush=True)
+
+    _native.set_progress(draw if sys.stderr.isatty() else None)
+    try:
+        yield
+    finally:
+        _native.set_progress(None)
+        _clear_bar()
+
+
+def say(text: str) -> None:
+    _clear_bar()
+    print(f"tfmsg: {_display.safe(text)}", file=sys.stderr)
+
+
+def print_line(text: str = "") -> None:
+    _clear_bar()
+    print(_display.safe(text))
+
+
+def print_rows(columns: Sequence[str], rows: _display.Rows) -> None:
+    _clear_bar()
+    is_terminal = sys.stdout.isatty()
+    width = os.get_terminal_size(sys.stdout.fileno()).columns if is_terminal else None
+    bold = is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    print(_display.as_text(columns, rows, width=width, bold=bold))
+
+
+@contextlib.contextmanager
+def output(path: str | None) -> Iterator[BinaryIO]:
+    """The file that `-o` names, or standard output."""
+    _clear_bar()
+    if path is None:
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+    else:
+        from tfmsg._output import whole_file
+
+        with whole_file(path) as file:
+            yield file
+
+
+def emit(table: Table, format: str | None, path: str | None) -> None:
+    """Print a table, or write it to `path` in the format given or implied by its name."""
+    compression = None
+    if path is not None:
+        from tfmsg._output import split_suffix
+
+        suffix, compression = split_suffix(path)
+        if format is None and suffix not in (".json", ".txt", ""):
+            return table.write(path)
+        format = format or ("json" if suffix == ".json" else "table")
+    if format in ("csv", "json"):
+        with output(path) as file:
+            table._table.write_text(file, format, compression)
+    elif path is None:
+        print_rows(table.schema.names, table.to_pylist())
+    else:
+        with output(path) as file:
+            file.write(_display.as_text(table.schema.names, table.to_pylist()).encode() + b"\n")
+    return None

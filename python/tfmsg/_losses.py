@@ -1,0 +1,31 @@
+"""What a reader skipped at the caller's wish."""
+
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tfmsg._errors import DataLossWarning
+
+_MOST_SHOWN = 5
+
+
+class Loss(NamedTuple):
+    """A part of the input that was left out. `size_bytes` is None where its size is unknown."""
+
+    message: str
+    path: str | None
+    offset: int | None
+    record: int | None
+    size_bytes: int | None
+
+
+def warn_of(losses: Sequence[Loss], stacklevel: int) -> None:
+    if not losses:
+        return
+    parts = [
+        loss.message + (f" ({loss.size_bytes} bytes skipped)" if loss.size_bytes else "")
+        for loss in losses[:_MOST_SHOWN]
+    ]
+    if len(losses) > _MOST_SHOWN:
+        parts.append(f"and {len(losses) - _MOST_SHOWN} more, listed in `losses`")
+    warnings.warn("data was lost: " + "; ".join(parts), DataLossWarning, stacklevel=stacklevel + 1)

@@ -1,0 +1,43 @@
+"""`Message.read` and `Message.write`: picks the format, and opens the file."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tfmsg import _native
+from tfmsg._output import split_suffix, whole_file
+from tfmsg._sources import open_source
+
+if TYPE_CHECKING:
+    from tfmsg._sources import Path, Source
+
+_FORMATS = {".pbtxt": "text", ".textproto": "text", ".txtpb": "text", ".json": "json"}
+
+
+def choose_format(name: Path | None, format: str | None) -> str:
+    if format is None:
+        return _FORMATS.get(split_suffix(name or "")[0], "binary")
+    if format not in ("binary", "text", "json"):
+        raise ValueError(f"format must be 'binary', 'text' or 'json', not {format!r}")
+    return format
+
+
+def read(
+    cls: type[_native.Message],
+    source: Source,
+    format: str | None,
+    compression: str | None,
+    limits: _native.Limits | None,
+) -> _native.Message:
+    opened = open_source(source)
+    return _native.read_message(
+        cls, opened, choose_format(opened.name, format), compression, limits
+    )
+
+
+def write(
+    message: _native.Message, path: Path, format: str | None, compression: str | None
+) -> None:
+    format = choose_format(path, format)
+    with whole_file(path) as file:
+        _native.write_message(message, file, format, compression or split_suffix(path)[1])

@@ -1,0 +1,53 @@
+"""Output files that are whole or not there: written under a temporary name, then renamed."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, BinaryIO
+
+if TYPE_CHECKING:
+    from tfmsg._sources import Path
+
+
+def split_suffix(path: Path) -> tuple[str, str | None]:
+    """The suffix that tells the format, in lower case, and the compression that the name implies."""
+    stem, suffix = os.path.splitext(os.fsdecode(path).lower())
+    compression = {".gz": "gzip", ".zlib": "zlib"}.get(suffix)
+    return (os.path.splitext(stem)[1] if compression else suffix), compression
+
+
+@contextlib.contextmanager
+def whole_file(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` if the block ends without an error."""
+    path = os.fsdecode(path)
+    if os.path.exists(path) and not os.path.isfile(path):
+        with _naming(path, path), open(path, "wb") as file:  # A pipe or a device stays in place.
+            yield file
+        return
+    target = os.path.realpath(path)
+    folder, name = os.path.split(target)
+    temporary = os.path.join(folder, f".{name[:50]}.{os.urandom(6).hex()}.tmp")
+    try:
+        with _naming(path, temporary):
+            with open(temporary, "xb") as file:
+                with contextlib.suppress(OSError):
+                    os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
+                yield file
+            os.replace(temporary, target)
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+
+
+@contextlib.contextmanager
+def _naming(path: str, written: str) -> Iterator[None]:
+    """Make a failure to write name the file that the user knows."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, written):
+            raise
+        raise OSError(error.errno, error.strerror, path) from None

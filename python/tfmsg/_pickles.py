@@ -1,0 +1,24 @@
+"""What pickles call. Stored pickles name these functions, so they never move or change."""
+
+from tfmsg import _native
+
+# Whatever could be made must load, however deep the limit was raised for it.
+_LIMITS = _native.Limits(max_depth=1000)
+
+
+def load_message(full_name: str, data: bytes) -> _native.Message:
+    return _native.message_type(full_name).parse(data, limits=_LIMITS)
+
+
+def load_builder(full_name: str, data: bytes) -> _native.Builder:
+    return load_message(full_name, data).to_builder()
+
+
+def load_unknown_fields(data: bytes) -> _native.UnknownFieldSet:
+    return _native.UnknownFieldSet.parse(data)
+
+
+def load_trace(paths: list[str], options: dict[str, object]) -> object:
+    from tfmsg._trace import open_trace
+
+    return open_trace(paths, **options)  # type: ignore[arg-type]

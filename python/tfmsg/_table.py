@@ -1,0 +1,156 @@
+"""`Table`: every tabular result."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from tfmsg import _native
+from tfmsg._extras import need
+from tfmsg._losses import Loss, warn_of
+
+if TYPE_CHECKING:
+    from tfmsg._sources import Path
+
+_ROWS_SHOWN = 20
+_FORMATS = {".parquet": "parquet", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+
+
+class Schema(Mapping[str, str]):
+    """The name of each column's type, by column. `pyarrow.schema(table.schema)` converts it."""
+
+    __module__ = "tfmsg"
+
+    def __init__(self, table: _native.Table) -> None:
+        self._table = table
+        self._types = dict(table.columns())
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._types)
+
+    def __getitem__(self, name: str) -> str:
+        return self._types[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._types)
+
+    def __len__(self) -> int:
+        return len(self._types)
+
+    def __repr__(self) -> str:
+        return f"Schema({self._types})"
+
+    def __arrow_c_schema__(self) -> object:
+        return self._table.schema_capsule()
+
+
+class Table:
+    """Rows that pyarrow, Polars and DuckDB take as they are, any number of times.
+
+    A large table is read from its source, batch by batch, each time it is used.
+
+    >>> events = trace.events(stats=["hlo_op"])
+    >>> duckdb.sql("select hlo_op, sum(duration_ps) from events group by 1")
+    """
+
+    __module__ = "tfmsg"
+
+    def __init__(self, table: _native.Table) -> None:
+        self._table = table
+        for note in table.notes():
+            warnings.warn(note, stacklevel=3)
+
+    @property
+    def schema(self) -> Schema:
+        return Schema(self._table)
+
+    @property
+    def losses(self) -> list[Loss]:
+        """What the latest pass over the table skipped, as its reader was asked to."""
+        return [Loss(*loss) for loss in self._table.losses()]
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._table.stream(False).__arrow_c_stream__(requested_schema)
+
+    def to_pylist(self) -> list[dict[str, Any]]:
+        """Return a dict for each row. This needs no other library."""
+        rows = self._table.rows(None)
+        warn_of(self.losses, stacklevel=2)
+        return rows
+
+    def to_arrow(self) -> Any:
+        """Return a `pyarrow.Table`."""
+        pyarrow = need("pyarrow", "arrow")
+        with self._stream() as stream:
+            return pyarrow.RecordBatchReader.from_stream(stream).read_all()
+
+    def to_pandas(self) -> Any:
+        """Return a `pandas.DataFrame`. Integers are nullable, so that none becomes a float."""
+        pandas, pyarrow = need("pandas", "pandas"), need("pyarrow", "pandas")
+        exact = {pyarrow.int64(): pandas.Int64Dtype(), pyarrow.uint64(): pandas.UInt64Dtype()}
+        return self.to_arrow().to_pandas(types_mapper=exact.get)
+
+    def to_polars(self) -> Any:
+        """Return a `polars.DataFrame`."""
+        polars = need("polars", "polars")
+        with self._stream(interruptible=False) as stream:
+            return polars.DataFrame(stream)
+
+    def write(self, path: Path, *, format: str | None = None) -> None:
+        """Write a .parquet, .csv or .jsonl file, a batch at a time. Add .gz to compress text."""
+        from tfmsg._output import split_suffix, whole_file
+
+        suffix, compression = split_suffix(path)
+        chosen = _FORMATS.get(f".{format}" if format else suffix)
+        if chosen is None or (chosen == "parquet" and compression):
+            raise ValueError(
+                f"{format or path}: a table is written as .parquet, .csv[.gz] or .jsonl[.gz]"
+            )
+        with whole_file(path) as file:
+            if chosen == "parquet":
+                self._write_parquet(file)
+            else:
+                self._table.write_text(file, chosen, compression)
+                warn_of(self.losses, stacklevel=2)
+
+    def _write_parquet(self, file: BinaryIO) -> None:
+        from tfmsg._parquet import write_parquet
+
+        with self._stream() as stream:
+            write_parquet(stream, file)
+
+    @contextlib.contextmanager
+    def _stream(self, interruptible: bool = True) -> Iterator[_native.Stream]:
+        """A stream for a consumer, whose failure is raised again as tfmsg's own error."""
+        stream = self._table.stream(interruptible)
+        try:
+            yield stream
+        except BaseException:
+            try:
+                stream.raise_error()
+            except BaseException as ours:
+                raise ours from None
+            raise
+        warn_of(self.losses, stacklevel=4)
+
+    def _head(self) -> tuple[list[dict[str, Any]], str]:
+        rows = self._table.rows(_ROWS_SHOWN + 1)
+        return rows[:_ROWS_SHOWN], f"(the first {_ROWS_SHOWN} rows)" * (len(rows) > _ROWS_SHOWN)
+
+    def __repr__(self) -> str:
+        import shutil
+
+        from tfmsg._display import as_text
+
+        rows, footer = self._head()
+        text = as_text(self.schema.names, rows, width=shutil.get_terminal_size((160, 0)).columns)
+        return f"{text}\n{footer if rows else '(no rows)'}".rstrip()
+
+    def _repr_html_(self) -> str:
+        from tfmsg._display import as_html
+
+        rows, footer = self._head()
+        return as_html(self.schema.names, rows) + footer

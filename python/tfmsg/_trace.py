@@ -1,0 +1,191 @@
+"""`open_trace` and `Trace`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Self, Unpack
+
+from tfmsg import _native, _trace_files
+from tfmsg._filters import Filters, checked, integer, strings
+from tfmsg._losses import Loss, warn_of
+from tfmsg._sources import expand, open_source
+from tfmsg._table import Table
+
+if TYPE_CHECKING:
+    from tfmsg._sources import Sources
+    from tfmsg.protos.tensorflow.profiler import XSpace
+
+# Tests make chunks small, so that few events straddle them. None is the tuned size.
+_chunk_bytes: int | None = None
+
+
+def open_trace(
+    source: Sources | XSpace | Iterable[XSpace],
+    *,
+    run: str | None = None,
+    salvage: bool = False,
+    threads: int | None = None,
+    compression: str | None = None,
+    limits: _native.Limits | None = None,
+) -> Trace:
+    """Index a profiler trace: a file, bytes, an XSpace, a directory, or a list or glob of them.
+
+    In a log directory the newest run is read, unless `run` names another; its hosts form one
+    trace. `salvage` reads what it can of a cut trace, and warns of what is lost. `threads` is
+    all cores by default.
+
+    >>> open_trace("logs/").top(limit=10)
+    """
+    sources, has_folder = [], False
+    for single in expand(source):
+        is_folder = isinstance(single, str) and os.path.isdir(single)
+        sources += _trace_files.find(str(single), run) if is_folder else [single]
+        has_folder |= is_folder
+    if run is not None and not has_folder:
+        raise ValueError("run chooses within a log directory, and the source is not one")
+    options = {"salvage": salvage, "threads": threads, "compression": compression, "limits": limits}
+    opened = _native.Trace(
+        [_input(single) for single in sources],
+        salvage=salvage,
+        threads=integer("threads", threads, least=1),
+        compression=compression,
+        limits=limits,
+        chunk_bytes=_chunk_bytes,
+    )
+    paths = [os.path.abspath(single) for single in sources if isinstance(single, str)]
+    trace = Trace(opened, (paths, options) if len(paths) == len(sources) else None)
+    warn_of(trace.losses, stacklevel=2)
+    return trace
+
+
+def _input(source: object) -> tuple[_native.Source, str, bool]:
+    if is_message := isinstance(source, _native.Message):
+        if type(source) is not _native.message_type("tensorflow.profiler.XSpace"):
+            raise TypeError(f"a trace is an XSpace, not {type(source).__qualname__}")
+        source = source.to_bytes()
+    opened = open_source(source)
+    return opened, _trace_files.host_of(opened.name), is_message
+
+
+class Trace:
+    """An open trace, from `open_trace`. It holds the metadata; each query scans the events.
+
+    Queries take these filters as keywords. They choose rows, and do not change self time.
+
+    - `host`, `plane`, `line`, `name`: a glob or a list of globs, with `*` and `?`.
+    - `start_ps`, `end_ps`: events that overlap this window.
+    - `step`: events that overlap this step's window.
+    """
+
+    __module__ = "tfmsg"
+
+    def __init__(
+        self, opened: _native.Trace, origin: tuple[list[str], Mapping[str, object]] | None
+    ) -> None:
+        self._opened: _native.Trace | None = opened
+        self._origin = origin
+
+    @property
+    def _open(self) -> _native.Trace:
+        if self._opened is None:
+            raise ValueError("the trace is closed")
+        return self._opened
+
+    @property
+    def hosts(self) -> list[str]:
+        return self._open.hosts()
+
+    @property
+    def num_events(self) -> int:
+        return self._open.num_events()
+
+    @property
+    def start_time_ns(self) -> int | None:
+        """The epoch time from which `start_ps` counts, if the trace tells it."""
+        return self._open.start_time_ns()
+
+    @property
+    def errors(self) -> list[str]:
+        """The errors that the profiler recorded."""
+        return self._open.errors()
+
+    @property
+    def warnings(self) -> list[str]:
+        """The warnings that the profiler recorded."""
+        return self._open.warnings()
+
+    @property
+    def losses(self) -> list[Loss]:
+        """What `salvage=True` had to leave out."""
+        return [Loss(*loss) for loss in self._open.losses()]
+
+    def planes(self, **filters: Unpack[Filters]) -> Table:
+        """A row for each plane, with its number of events."""
+        return Table(self._open.planes(checked(filters)))
+
+    def lines(self, **filters: Unpack[Filters]) -> Table:
+        """A row for each line, with its number of events."""
+        return Table(self._open.lines(checked(filters), False))
+
+    def events(
+        self,
+        *,
+        stats: Iterable[str] | Mapping[str, str | None] = (),
+        nesting: bool = False,
+        **filters: Unpack[Filters],
+    ) -> Table:
+        """A row for each event, in file order.
+
+        Each of `stats` adds a column. A dict gives their types, which spares a pass to find them.
+        `nesting` adds `self_ps` and `depth`.
+
+        >>> trace.events(plane="/device:*", stats={"hlo_op": "string", "flops": "int64"})
+        """
+        return Table(self._open.events(checked(filters), _stat_requests(stats), nesting))
+
+    def stats(self, **filters: Unpack[Filters]) -> Table:
+        """A row for each stat of each event: its own, then its metadata's."""
+        return Table(self._open.stats(checked(filters)))
+
+    def top(
+        self,
+        *,
+        limit: int | None = None,
+        sort: str = "self_ps",
+        group_by: str | Iterable[str] = "name",
+        **filters: Unpack[Filters],
+    ) -> Table:
+        """Counts and times by name, or by any columns of `events` and stats, largest first.
+
+        >>> trace.top(limit=5, group_by=["line", "hlo_op"], sort="total_ps")
+        """
+        columns = strings("group_by", group_by)
+        return Table(self._open.top(checked(filters), integer("limit", limit, 0), sort, columns))
+
+    def close(self) -> None:
+        """Let go of the files. A table made earlier keeps them until it is gone."""
+        self._opened = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        if self._opened is None:
+            return "<Trace, closed>"
+        return f"<Trace of {self.num_events:,} events on {self.hosts}>"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        from tfmsg._pickles import load_trace
+
+        if self._origin is None:
+            raise TypeError("only a trace that was opened from paths can be pickled")
+        return load_trace, self._origin
+
+
+def _stat_requests(stats: Iterable[str] | Mapping[str, str | None]) -> list[tuple[str, str | None]]:
+    types = stats if isinstance(stats, Mapping) else {}
+    return [(name, types.get(name)) for name in strings("stats", stats)]

@@ -1,0 +1,122 @@
+//! The one place where exceptions are made. tfmsg's own are declared in `tfmsg._errors`.
+
+use std::fmt::Display;
+
+use pyo3::exceptions::{PyAttributeError, PyBufferError, PyIndexError, PyKeyError, PyOSError};
+use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use tfmsg_messages::builder::Refusal;
+use tfmsg_wire::{Error, ErrorKind, Limits};
+
+pub trait OrRaise<T> {
+    fn or_raise(self) -> PyResult<T>;
+}
+
+impl<T> OrRaise<T> for Result<T, Error> {
+    #[inline]
+    fn or_raise(self) -> PyResult<T> {
+        self.map_err(raise)
+    }
+}
+
+#[cold]
+pub fn raise(error: Error) -> PyErr {
+    let (text, path) = (error.to_string(), error.path().map(str::to_owned));
+    let place = (error.offset(), error.field(), error.record());
+    let class = match error.into_kind() {
+        ErrorKind::Decode => "DecodeError",
+        ErrorKind::Truncated => "TruncatedError",
+        ErrorKind::Checksum => "ChecksumError",
+        ErrorKind::Limit => "LimitError",
+        ErrorKind::Usage => return value(text),
+        ErrorKind::Io(error) => return os_error(error, path),
+        ErrorKind::External(error) => {
+            return error
+                .downcast::<PyErr>()
+                .map_or_else(|_| PyRuntimeError::new_err(text), |error| *error);
+        }
+    };
+    Python::attach(|py| {
+        let made = crate::python(py, "_errors", class)
+            .and_then(|class| class.call1((text, path, place.0, place.1, place.2)));
+        made.map_or_else(|error| error, PyErr::from_value)
+    })
+}
+
+/// `OSError` picks its own subclass, such as `FileNotFoundError`, from the code.
+fn os_error(error: std::io::Error, path: Option<String>) -> PyErr {
+    let text = error.to_string();
+    let cause = text.split(" (os error").next().unwrap_or_default().to_owned();
+    match error.raw_os_error() {
+        Some(code) if cfg!(windows) => PyOSError::new_err((0, cause, path, code)),
+        Some(code) => PyOSError::new_err((code, cause, path)),
+        None => PyOSError::new_err(path.map_or(cause.clone(), |path| format!("{path}: {cause}"))),
+    }
+}
+
+#[cold]
+pub fn refused(subject: impl Display, refusal: Refusal) -> PyErr {
+    match refusal {
+        Refusal::Index { index, len } => PyIndexError::new_err(format!(
+            "{subject}: index {index} is out of range for {len} elements"
+        )),
+        Refusal::TooDeep => {
+            raise(Error::too_deep(Limits::DEFAULT_DEPTH).in_field(&subject.to_string()))
+        }
+    }
+}
+
+#[cold]
+pub fn expected(subject: impl Display, what: impl Display, found: &Bound<PyAny>) -> PyErr {
+    let name = found
+        .get_type()
+        .qualname()
+        .map_or_else(|_| "another type".to_owned(), |name| name.to_string());
+    wrong_type(format!(
+        "{subject}: expected {what}, not {}",
+        if found.is_none() { "None" } else { &name }
+    ))
+}
+
+#[cold]
+pub fn wrong_type(text: impl Into<String>) -> PyErr {
+    PyTypeError::new_err(text.into())
+}
+
+#[cold]
+pub fn value(text: impl Into<String>) -> PyErr {
+    PyValueError::new_err(text.into())
+}
+
+#[cold]
+pub fn missing_key(key: impl for<'py> IntoPyObject<'py> + Send + Sync + 'static) -> PyErr {
+    PyKeyError::new_err((key,))
+}
+
+#[cold]
+pub fn attribute(text: String) -> PyErr {
+    PyAttributeError::new_err(text)
+}
+
+#[cold]
+pub fn buffer(text: String) -> PyErr {
+    PyBufferError::new_err(text)
+}
+
+/// A panic is a bug, but it must not cross into C.
+#[cold]
+pub fn panicked() -> PyErr {
+    pyo3::panic::PanicException::new_err("an internal error in tfmsg; please report it")
+}
+
+/// `text`, and then the names among `known` that `name` may be a misspelling of.
+pub fn with_suggestion<'a>(
+    text: String,
+    name: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> String {
+    match tfmsg_wire::spelling::suggestion(name, known) {
+        Some(suggestion) => format!("{text}; {suggestion}"),
+        None => text,
+    }
+}

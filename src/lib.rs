@@ -1,0 +1,44 @@
+//! `tfmsg._native`: converts values, releases the GIL, and leaves the work to `crates/`.
+
+mod errors;
+mod gil;
+mod limits;
+mod message;
+mod source;
+mod streams;
+mod table;
+mod trace;
+
+use pyo3::prelude::*;
+
+/// Much of the time that a large message takes is page faults, and mimalloc uses huge pages.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pymodule(gil_used = true)]
+mod _native {
+    #[pymodule_export]
+    use crate::gil::set_progress;
+    #[pymodule_export]
+    use crate::limits::Limits;
+    #[pymodule_export]
+    use crate::message::{
+        Builder, MapView, Message, MessageOrBuilder, SequenceView, UnknownFieldSet, describe_enum,
+        describe_message, enum_type, enum_types, message_type, message_types, print_text,
+        read_message, write_message,
+    };
+    #[pymodule_export]
+    use crate::source::Source;
+    #[pymodule_export]
+    use crate::table::{Stream, Table};
+    #[pymodule_export]
+    use crate::trace::Trace;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}
+
+/// A name in one of the package's Python modules, which are imported only when they are needed.
+fn python<'py>(py: Python<'py>, module: &str, name: &str) -> PyResult<Bound<'py, PyAny>> {
+    py.import(format!("tfmsg.{module}"))?.getattr(name)
+}

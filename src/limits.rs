@@ -1,0 +1,64 @@
+//! `tfmsg.Limits`.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+use crate::errors;
+
+/// Bounds on what a reader accepts. Passing one raises `LimitError`.
+///
+/// `max_depth` is how deep messages may nest, up to 1,000. `max_decompressed_bytes` is how far
+/// compressed input may inflate; `None` allows 200 times its size, and at least 256 MiB.
+///
+/// >>> GraphDef.read("zeros.pb.gz", limits=Limits(max_decompressed_bytes=8 << 30))
+#[pyclass(module = "tfmsg", frozen, eq, hash, get_all)]
+#[derive(PartialEq, Hash)]
+pub struct Limits {
+    max_depth: u32,
+    max_decompressed_bytes: Option<u64>,
+}
+
+#[pymethods]
+impl Limits {
+    #[new]
+    #[pyo3(signature = (*, max_depth = 100, max_decompressed_bytes = None))]
+    fn new(max_depth: i128, max_decompressed_bytes: Option<i128>) -> PyResult<Self> {
+        let greatest = tfmsg_wire::Limits::GREATEST_DEPTH;
+        let max_depth = (u32::try_from(max_depth)
+            .ok()
+            .filter(|depth| (1..=greatest).contains(depth)))
+        .ok_or_else(|| {
+            errors::value(format!("max_depth must be from 1 to {greatest}, not {max_depth}"))
+        })?;
+        if max_decompressed_bytes.is_some_and(|size| size < 0) {
+            return Err(errors::value("max_decompressed_bytes must not be negative"));
+        }
+        let max_decompressed_bytes =
+            max_decompressed_bytes.map(|size| size.try_into().unwrap_or(u64::MAX));
+        Ok(Self { max_depth, max_decompressed_bytes })
+    }
+
+    fn __repr__(&self) -> String {
+        let size = self.max_decompressed_bytes.map_or("None".to_owned(), |size| size.to_string());
+        format!("Limits(max_depth={}, max_decompressed_bytes={size})", self.max_depth)
+    }
+
+    fn __getnewargs_ex__<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Bound<'py, PyTuple>, Bound<'py, PyDict>)> {
+        let keywords = PyDict::new(py);
+        keywords.set_item("max_depth", self.max_depth)?;
+        keywords.set_item("max_decompressed_bytes", self.max_decompressed_bytes)?;
+        Ok((PyTuple::empty(py), keywords))
+    }
+}
+
+impl Limits {
+    #[inline]
+    pub fn or_default(limits: Option<&Self>) -> tfmsg_wire::Limits {
+        limits.map_or_else(Default::default, |&Self { max_depth, max_decompressed_bytes }| {
+            tfmsg_wire::Limits { max_depth, max_decompressed_bytes }
+        })
+    }
+}

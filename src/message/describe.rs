@@ -1,0 +1,102 @@
+//! Finds types by name, and hands their tables to `tfmsg._descriptors`.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyType};
+use tfmsg_messages::SCHEMA;
+use tfmsg_schema::{Field, Kind, MessageType, Shape};
+
+use super::classes;
+use crate::errors;
+
+fn find_message(full_name: &str) -> PyResult<&'static MessageType> {
+    SCHEMA.message(full_name).ok_or_else(|| {
+        let same_name = SCHEMA
+            .messages
+            .iter()
+            .filter(|known| known.name() == full_name)
+            .map(|known| known.full_name);
+        let known = Some(same_name.collect::<Vec<_>>())
+            .filter(|found| !found.is_empty())
+            .unwrap_or_else(message_types);
+        errors::missing_key(errors::with_suggestion(
+            format!("no message type is called {full_name:?}"),
+            full_name,
+            known,
+        ))
+    })
+}
+
+fn find_enum(full_name: &str) -> PyResult<usize> {
+    SCHEMA
+        .enums
+        .iter()
+        .position(|known| known.full_name == full_name)
+        .ok_or_else(|| errors::missing_key(full_name.to_owned()))
+}
+
+/// Return the class of the message type with this full name, or raise KeyError.
+///
+/// >>> message_type("tensorflow.profiler.XSpace") is XSpace
+/// True
+#[pyfunction]
+pub fn message_type(py: Python, full_name: &str) -> PyResult<&'static Py<PyType>> {
+    classes::message_class(py, find_message(full_name)?)
+}
+
+/// Return the full names of all message types, sorted.
+#[pyfunction]
+pub fn message_types() -> Vec<&'static str> {
+    SCHEMA.messages.iter().map(|known| known.full_name).collect()
+}
+
+#[pyfunction]
+pub fn enum_type(py: Python, full_name: &str) -> PyResult<&'static Py<PyAny>> {
+    Ok(&classes::enum_class(py, find_enum(full_name)?)?.class)
+}
+
+#[pyfunction]
+pub fn enum_types() -> Vec<&'static str> {
+    SCHEMA.enums.iter().map(|known| known.full_name).collect()
+}
+
+/// The values, and whether the enum is closed.
+#[pyfunction]
+pub fn describe_enum(full_name: &str) -> PyResult<(Vec<(&'static str, i32)>, bool)> {
+    let declared = &SCHEMA.enums[find_enum(full_name)?];
+    Ok((declared.values.to_vec(), declared.closed))
+}
+
+/// The fields, the names of the oneofs, and whether the type is proto3.
+#[pyfunction]
+pub fn describe_message<'py>(
+    py: Python<'py>,
+    full_name: &str,
+) -> PyResult<(Vec<Bound<'py, PyDict>>, Vec<&'static str>, bool)> {
+    let declared = find_message(full_name)?;
+    let fields =
+        declared.fields.iter().map(|field| describe_field(py, field)).collect::<PyResult<_>>()?;
+    Ok((fields, declared.oneofs.iter().map(|oneof| oneof.name).collect(), declared.proto3))
+}
+
+fn describe_field<'py>(py: Python<'py>, field: &Field) -> PyResult<Bound<'py, PyDict>> {
+    let kind_name = |kind| match kind {
+        Kind::Message(_) => "message".to_owned(),
+        Kind::Enum(_) => "enum".to_owned(),
+        scalar => SCHEMA.type_name(scalar),
+    };
+    let facts = PyDict::new(py);
+    facts.set_item("name", field.name)?;
+    facts.set_item("json_name", field.json_name)?;
+    facts.set_item("number", field.number)?;
+    facts.set_item("kind", kind_name(field.kind))?;
+    facts.set_item("type_name", SCHEMA.type_name(field.kind))?;
+    facts.set_item(
+        "key_kind",
+        if let Shape::Map { key } = field.shape { Some(kind_name(key)) } else { None },
+    )?;
+    facts.set_item("is_repeated", !field.is_singular())?;
+    facts.set_item("is_packed", field.shape == Shape::Repeated { packed: true })?;
+    facts.set_item("has_presence", field.shape == Shape::Optional)?;
+    facts.set_item("oneof", field.oneof)?;
+    Ok(facts)
+}

@@ -1,0 +1,195 @@
+//! Whole messages to and from bytes, text and files.
+
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyString, PyType};
+use tfmsg_messages::{FieldRef, Reflect, Shared, ValueRef, View, binary, json, text};
+use tfmsg_wire::compression::with_plain;
+use tfmsg_wire::{Result, Writer, lookalike, parallel};
+
+use super::{Message, classes, reflection, to_python};
+use crate::errors;
+use crate::gil::{LARGE_BYTES, released, released_if};
+use crate::limits::Limits;
+use crate::source::Source;
+use crate::streams::{self, Output, bytes_like, has_buffer};
+
+/// Whether work on the message is worth releasing the GIL for. Looks at a bounded part of it.
+#[inline]
+pub fn is_large(message: &dyn Reflect) -> bool {
+    /// Takes the size, roughly in bytes, from `budget`; `None` once that runs out.
+    fn spend(message: &dyn Reflect, budget: usize) -> Option<usize> {
+        let value = |budget: usize, value: ValueRef| match value {
+            ValueRef::Message(child) => spend(child, budget.checked_sub(256)?),
+            ValueRef::Bytes(bytes) => budget.checked_sub(bytes.len()),
+            _ => Some(budget),
+        };
+        let can_grow = |field: &&tfmsg_schema::Field| {
+            !field.is_singular() || field.is_message() || field.kind == tfmsg_schema::Kind::Bytes
+        };
+        message.message_type().fields.iter().filter(can_grow).try_fold(budget, |budget, field| {
+            match message.field(field.index) {
+                FieldRef::One(one) => value(budget, one),
+                FieldRef::List(list) => {
+                    list.values().try_fold(budget.checked_sub(32 * list.len())?, value)
+                }
+                FieldRef::Map(map) if !map.is_empty() => map
+                    .entries()
+                    .map(|entry| entry.1)
+                    .try_fold(budget.checked_sub(64 * map.len())?, value),
+                _ => Some(budget),
+            }
+        })
+    }
+    spend(message, LARGE_BYTES).is_none()
+}
+
+#[inline]
+pub fn to_bytes<'py>(py: Python<'py>, message: &dyn Reflect) -> PyResult<Bound<'py, PyBytes>> {
+    let encoded = released_if(py, is_large(message), || Ok(binary::encode(message)))?;
+    match encoded.as_slice() {
+        Some(whole) => Ok(PyBytes::new(py, whole)),
+        None => join(py, encoded),
+    }
+}
+
+fn join(py: Python<'_>, encoded: Writer) -> PyResult<Bound<'_, PyBytes>> {
+    const PARALLEL_BYTES: usize = 4 << 20;
+    // SAFETY: a null source makes a bytes object that is not yet filled, which nothing else can
+    // see before it is returned. Zeroing it first would take its page faults on one thread.
+    let (bytes, mut rest) = unsafe {
+        let bytes = Bound::from_owned_ptr_or_err(
+            py,
+            ffi::PyBytes_FromStringAndSize(std::ptr::null(), encoded.len() as _),
+        )?;
+        let start = ffi::PyBytes_AsString(bytes.as_ptr()).cast::<std::mem::MaybeUninit<u8>>();
+        (bytes, std::slice::from_raw_parts_mut(start, encoded.len()))
+    };
+    let copy = |(piece, target): (&[u8], &mut [_])| {
+        <[_]>::write_copy_of_slice(target, piece);
+        Ok(())
+    };
+    let is_large = encoded.len() >= PARALLEL_BYTES;
+    released_if(py, is_large, move || {
+        let mut parts = encoded
+            .pieces()
+            .map(|piece| (piece, rest.split_off_mut(..piece.len()).expect("the pieces fill it")));
+        if is_large {
+            parallel::map(parallel::all_cores(), parts, copy).map(drop)
+        } else {
+            parts.try_for_each(copy)
+        }
+    })?;
+    Ok(bytes.cast_into()?)
+}
+
+pub type Reduced<'py> = (Bound<'py, PyAny>, (&'static str, Bound<'py, PyBytes>));
+
+/// A pickle holds the type's name and its wire bytes, and calls `loader` in `tfmsg._pickles`.
+pub fn reduce<'py>(py: Python<'py>, loader: &str, message: &dyn Reflect) -> PyResult<Reduced<'py>> {
+    Ok((
+        crate::python(py, "_pickles", loader)?,
+        (message.message_type().full_name, to_bytes(py, message)?),
+    ))
+}
+
+/// Parses a string, or the bytes of a text file.
+pub fn parse_characters<'py>(
+    py: Python<'py>,
+    input: &Bound<PyAny>,
+    parse: impl Fn(&str) -> Result<Shared> + Sync,
+) -> PyResult<Bound<'py, PyAny>> {
+    let message = if let Ok(text) = input.cast::<PyString>() {
+        let text = text
+            .to_str()
+            .map_err(|_| errors::value("text: a lone surrogate is not valid UTF-8"))?;
+        released_if(py, text.len() >= LARGE_BYTES, || parse(text))?
+    } else if has_buffer(input) {
+        let data = bytes_like(input, "text")?;
+        let data = data.as_bytes();
+        released_if(py, data.len() >= LARGE_BYTES, || parse(&text::decode_characters(data)?))?
+    } else {
+        return Err(errors::expected("text", "str or bytes", input));
+    };
+    to_python::message(py, View::new(message))
+}
+
+#[pyfunction]
+pub fn read_message<'py>(
+    cls: &Bound<'py, PyType>,
+    source: &Source,
+    format: &str,
+    compression: Option<&str>,
+    limits: Option<&Limits>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (message_type, limits) = (classes::type_of_class(cls)?, Limits::or_default(limits));
+    let (compression, max_depth) = (streams::compression(compression)?, limits.max_depth);
+    let parse = |plain: &tfmsg_wire::Source| {
+        let mut buffer = Vec::new();
+        let data = plain.read_all(&mut buffer)?;
+        let parsed = match format {
+            "binary" => binary::decode(message_type, data, max_depth)
+                .map_err(|error| lookalike::explain(error, plain)),
+            "text" => text::decode_characters(data)
+                .and_then(|text| text::parse(message_type, &text, max_depth)),
+            _ => text::decode_characters(data).and_then(|text| {
+                json::parse(
+                    message_type,
+                    &text,
+                    json::ParseOptions { max_depth, ignore_unknown_fields: false },
+                )
+            }),
+        };
+        parsed.map_err(|error| error.in_file(plain.name()))
+    };
+    let message = released(cls.py(), || with_plain(&source.0, compression, limits, parse))?;
+    to_python::message(cls.py(), View::new(message))
+}
+
+#[pyfunction]
+pub fn write_message(
+    py: Python,
+    message: &Message,
+    file: Py<PyAny>,
+    format: &str,
+    compression: Option<&str>,
+) -> PyResult<()> {
+    let message = &*message.view;
+    Output::new(file, compression)?.fill(py, |out| {
+        Ok(match format {
+            "binary" => binary::encode(message).write_to(out),
+            "text" => out.write_all(text::print(message, Default::default()).as_bytes()),
+            _ => writeln!(
+                out,
+                "{}",
+                json::print(
+                    message,
+                    json::PrintOptions { indent: Some(2), declared_names: false }
+                )?
+            ),
+        }?)
+    })
+}
+
+/// Text format of a message or of one of its fields, with long values cut short if `brief`.
+#[pyfunction]
+pub fn print_text(
+    py: Python,
+    message: &Message,
+    field: Option<&Bound<PyAny>>,
+    brief: bool,
+) -> PyResult<String> {
+    let message = &*message.view;
+    let field = field.map(|name| reflection::field(message.message_type(), name)).transpose()?;
+    let options = if brief {
+        text::PrintOptions { max_numbers: 12, max_string_bytes: 120 }
+    } else {
+        Default::default()
+    };
+    released(py, || {
+        Ok(field.map_or_else(
+            || text::print(message, options),
+            |field| text::print_field(message, field, options),
+        ))
+    })
+}

@@ -1,0 +1,282 @@
+//! Values on their way in from Python. All checking happens here, before anything is changed.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyByteArray, PyBytes, PyDict, PyInt, PyMapping, PyString};
+use tfmsg_messages::builder::{self, Refusal};
+use tfmsg_messages::{FieldRef, Key, List, Map, Reflect, SCHEMA, Value, View};
+use tfmsg_messages::{
+    copy_bytes, copy_str, default_instance, enum_of, message_of, new_message, unshare,
+};
+use tfmsg_schema::{EnumType, Field, Form, Kind, MessageType, Shape};
+use tfmsg_wire::Limits;
+
+use super::target::{Subject, Target};
+use super::{SequenceView, classes, numbers};
+use crate::errors;
+use crate::streams::bytes_like;
+
+/// A whole field's new content.
+pub enum Staged {
+    One(Value),
+    List(Box<dyn List>),
+    Map(Box<dyn Map>),
+}
+
+impl Staged {
+    #[inline]
+    pub fn get(&self) -> FieldRef<'_> {
+        match self {
+            Self::One(value) => FieldRef::One(value.get()),
+            Self::List(list) => FieldRef::List(&**list),
+            Self::Map(map) => FieldRef::Map(&**map),
+        }
+    }
+}
+
+/// Converts values for one field.
+#[derive(Clone, Copy)]
+pub struct Input {
+    pub subject: Subject,
+    pub form: Form,
+    /// How many levels of dicts lie above the field.
+    pub depth: u32,
+}
+
+/// Sets the fields of `message`, which lies `depth` deep, from a dict. `unknown` makes the error
+/// for a name that is no field.
+#[inline]
+pub fn fill(
+    message: &mut dyn Reflect,
+    fields: &Bound<PyDict>,
+    depth: u32,
+    unknown: fn(String) -> PyErr,
+) -> PyResult<()> {
+    let owner = message.message_type();
+    let mut oneofs: Vec<&Field> = Vec::new();
+    for (name, object) in fields {
+        let field = classes::field_named(owner, &name)?
+            .ok_or_else(|| unknown(no_such_field(owner, &name.to_string())))?;
+        let subject = Subject { owner, field };
+        if field.oneof.is_some() && fields.len() > 1 {
+            if let Some(rival) = oneofs.iter().find(|earlier| earlier.oneof == field.oneof) {
+                return Err(errors::value(format!(
+                    "{subject}: {} of the same oneof is given too",
+                    rival.name
+                )));
+            }
+            oneofs.push(field);
+        }
+        let staged = Input { subject, form: Form::Plain, depth }.whole(&object)?;
+        builder::check_depth(depth, field, staged.get())
+            .map_err(|refusal| errors::refused(subject, refusal))?;
+        builder::assign(message, field, staged.get());
+    }
+    Ok(())
+}
+
+#[cold]
+pub fn no_such_field(owner: &MessageType, name: &str) -> String {
+    errors::with_suggestion(
+        format!("{} has no field {name:?}", owner.qualified_name()),
+        name,
+        owner.field_names(),
+    )
+}
+
+/// Converting a value can run Python code, which must not reach the dict that is being walked.
+pub fn from_dict(
+    message_type: &'static MessageType,
+    fields: &Bound<PyDict>,
+    depth: u32,
+) -> PyResult<View> {
+    let mut message = new_message(message_type);
+    fill(unshare(&mut message), &fields.copy()?, depth, errors::value)?;
+    Ok(View::new(message))
+}
+
+impl Input {
+    #[inline(always)]
+    pub fn whole(self, object: &Bound<PyAny>) -> PyResult<Staged> {
+        match self.subject.field.shape {
+            Shape::Implicit | Shape::Optional => self.value(object).map(Staged::One),
+            Shape::Repeated { .. } => self.list(object).map(Staged::List),
+            Shape::Map { .. } => self.map(object).map(Staged::Map),
+        }
+    }
+
+    fn empty(self) -> FieldRef<'static> {
+        default_instance(self.subject.owner).field(self.subject.field.index)
+    }
+
+    fn list(self, object: &Bound<PyAny>) -> PyResult<Box<dyn List>> {
+        let kind = self.subject.field.kind;
+        if let Some(list) =
+            object.cast::<SequenceView>().ok().and_then(|other| other.get().share_if(kind))
+        {
+            return Ok(list);
+        }
+        let not_a_list = || {
+            errors::expected(
+                self.subject,
+                format!("an iterable of {}", SCHEMA.type_name(kind)),
+                object,
+            )
+        };
+        if object.is_instance_of::<PyString>()
+            || object.is_instance_of::<PyBytes>()
+            || object.is_instance_of::<PyByteArray>()
+            || object.is_instance_of::<PyDict>()
+        {
+            return Err(not_a_list());
+        }
+        let mut list = self.empty().list().share();
+        if !numbers::extend_from_buffer(&mut *list, object, self.subject)? {
+            for item in object.try_iter().map_err(|_| not_a_list())? {
+                let value = self.value(&item?)?;
+                list.push_default().set(value.get());
+                if list.len().is_multiple_of(1 << 16) {
+                    object.py().check_signals()?;
+                }
+            }
+        }
+        Ok(list)
+    }
+
+    fn map(self, object: &Bound<PyAny>) -> PyResult<Box<dyn Map>> {
+        let entries = object
+            .cast::<PyMapping>()
+            .map_err(|_| errors::expected(self.subject, "a mapping", object))?;
+        let mut map = self.empty().map().share();
+        for entry in entries.items()? {
+            let (key, value): (Bound<PyAny>, Bound<PyAny>) = entry.extract()?;
+            map.entry(self.key(&key)?.get()).set(self.value(&value)?.get());
+        }
+        Ok(map)
+    }
+
+    pub fn key(self, object: &Bound<PyAny>) -> PyResult<Key> {
+        let Shape::Map { key } = self.subject.field.shape else {
+            unreachable!("only a map has keys")
+        };
+        Ok(self.of_kind(key, object)?.get().to_key())
+    }
+
+    #[inline(always)]
+    pub fn value(self, object: &Bound<PyAny>) -> PyResult<Value> {
+        self.of_kind(self.subject.field.kind, object)
+    }
+
+    #[inline]
+    fn of_kind(self, kind: Kind, object: &Bound<PyAny>) -> PyResult<Value> {
+        let expected = |what| errors::expected(self.subject, what, object);
+        match kind {
+            Kind::Message(_) => self.message(object).map(Value::Message),
+            Kind::Bool => object.extract().map(Value::Bool).map_err(|_| expected("bool")),
+            Kind::Double => self.float(object).map(Value::F64),
+            Kind::Float => self.float(object).map(|wide| Value::F32(wide as f32)),
+            Kind::Bytes => {
+                Ok(Value::Bytes(copy_bytes(bytes_like(object, self.subject)?.as_bytes())))
+            }
+            Kind::String if self.form == Form::Utf8 => {
+                match str::from_utf8(bytes_like(object, self.subject)?.as_bytes()) {
+                    Ok(text) => Ok(Value::Str(copy_str(text))),
+                    Err(error) => {
+                        Err(self.invalid(format!("invalid UTF-8 at byte {}", error.valid_up_to())))
+                    }
+                }
+            }
+            Kind::String => {
+                let text = object
+                    .cast_exact::<PyString>()
+                    .or_else(|_| object.cast())
+                    .map_err(|_| expected("str"))?;
+                let text = text
+                    .to_str()
+                    .map_err(|_| self.invalid("a lone surrogate is not valid UTF-8".into()))?;
+                Ok(Value::Str(copy_str(text)))
+            }
+            Kind::Enum(id) => self.member(id, enum_of(kind).expect("an enum"), object),
+            _ => self.integer(kind, object),
+        }
+    }
+
+    #[cold]
+    fn invalid(self, cause: String) -> PyErr {
+        errors::value(format!("{}: {cause}", self.subject))
+    }
+
+    #[inline]
+    fn integer(self, kind: Kind, object: &Bound<PyAny>) -> PyResult<Value> {
+        if object.is_exact_instance_of::<PyBool>() {
+            return Err(errors::expected(self.subject, "int", object));
+        }
+        let number = object
+            .extract::<i64>()
+            .map(i128::from)
+            .or_else(|_| object.extract::<u64>().map(i128::from));
+        number.ok().and_then(|number| Value::integer(kind, number)).ok_or_else(|| {
+            match object.call_method0("__index__") {
+                Ok(number) => self.invalid(numbers::out_of_range(
+                    &number.str().map_or("it".into(), |text| text.to_string()),
+                    kind,
+                )),
+                Err(_) => errors::expected(self.subject, "int", object),
+            }
+        })
+    }
+
+    fn float(self, object: &Bound<PyAny>) -> PyResult<f64> {
+        let number = Some(object)
+            .filter(|_| !object.is_exact_instance_of::<PyBool>())
+            .and_then(|number| number.extract().ok());
+        number.ok_or_else(|| match object.is_exact_instance_of::<PyInt>() {
+            true => self.invalid("the integer is too large for a float".into()),
+            false => errors::expected(self.subject, "float", object),
+        })
+    }
+
+    fn member(self, id: u16, declared: &EnumType, object: &Bound<PyAny>) -> PyResult<Value> {
+        let py = object.py();
+        if let Some(name) = object.cast::<PyString>().ok().filter(|_| self.form == Form::Plain) {
+            let name = name.to_string_lossy();
+            return declared.number_of(&name).map(Value::I32).ok_or_else(|| {
+                let cause = format!("{} has no member {name:?}", declared.qualified_name());
+                self.invalid(errors::with_suggestion(cause, &name, declared.names()))
+            });
+        }
+        if !object.is_exact_instance_of::<PyInt>()
+            && !object.get_type().is(&classes::enum_class(py, id.into())?.class)
+            && object.is_instance(&py.import("enum")?.getattr("Enum")?)?
+        {
+            return Err(errors::expected(self.subject, declared.qualified_name(), object));
+        }
+        match self.integer(Kind::Enum(id), object)? {
+            Value::I32(number) if !declared.holds(number) => Err(self.invalid(format!(
+                "{} has no member with the number {number}",
+                declared.qualified_name()
+            ))),
+            value => Ok(value),
+        }
+    }
+
+    fn message(self, object: &Bound<PyAny>) -> PyResult<View> {
+        let field = self.subject.field;
+        let message_type = message_of(field.kind).expect("a message field");
+        let Ok(fields) = object.cast::<PyDict>() else {
+            return Ok(Target::expect(object, Some(message_type), self.subject)?.snapshot());
+        };
+        let depth = self.depth + field.levels();
+        if depth > Limits::DEFAULT_DEPTH {
+            return Err(errors::refused(self.subject, Refusal::TooDeep));
+        }
+        from_dict(message_type, fields, depth)
+    }
+}
+
+/// An index, where one too large for the machine is simply out of range.
+pub fn index(object: &Bound<PyAny>, subject: Subject) -> PyResult<isize> {
+    object.extract().or_else(|_| match object.is_instance_of::<PyInt>() {
+        true => Ok(if object.lt(0)? { isize::MIN } else { isize::MAX }),
+        false => Err(errors::expected(subject, "an index", object)),
+    })
+}

@@ -1,0 +1,289 @@
+//! `tfmsg.Message`.
+
+use std::hash::{DefaultHasher, Hasher};
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyTuple, PyType};
+use tfmsg_messages::{View, binary, builder, equal, json, new_message, text, unshare};
+use tfmsg_schema::Field;
+
+use super::classes::type_of_class;
+use super::files::{self, is_large};
+use super::from_python::{self, fill};
+use super::reflection::default_message;
+use super::target::Target;
+use super::{MessageOrBuilder, to_python};
+use crate::errors;
+use crate::gil::{LARGE_BYTES, released_if};
+use crate::limits::Limits;
+use crate::streams::bytes_like;
+
+type Object<'py> = Bound<'py, PyAny>;
+
+/// The base of every message class. A message is immutable, hashable and picklable.
+///
+/// >>> stat = XStatMetadata(id=7, name="flops")
+/// >>> XStatMetadata.parse(stat.to_bytes()) == stat
+/// True
+#[pyclass(module = "tfmsg", frozen, subclass, extends = MessageOrBuilder)]
+pub struct Message {
+    pub(super) view: View,
+    /// The builder's field that this was read from, so that an assignment can be redirected.
+    pub(super) copied_from: Option<&'static Field>,
+}
+
+#[pymethods]
+impl Message {
+    #[new]
+    #[classmethod]
+    #[pyo3(signature = (*positional, **fields), text_signature = "(**fields)")]
+    fn new<'py>(
+        class: &Bound<'py, PyType>,
+        positional: &Bound<PyTuple>,
+        fields: Option<&Bound<PyDict>>,
+    ) -> PyResult<Bound<'py, Self>> {
+        let message_type = type_of_class(class)?;
+        if !positional.is_empty() {
+            return Err(errors::wrong_type(format!(
+                "{}() takes its fields as keywords",
+                message_type.name()
+            )));
+        }
+        let mut message = new_message(message_type);
+        if let Some(fields) = fields {
+            fill(unshare(&mut message), fields, 0, errors::wrong_type)?;
+        }
+        // SAFETY: `to_python::message` makes a `Message`. This spares a walk of the class's bases.
+        Ok(unsafe { to_python::message(class.py(), View::new(message))?.cast_into_unchecked() })
+    }
+
+    /// Return a copy with these fields replaced. It shares the other fields' memory.
+    #[pyo3(signature = (**fields))]
+    fn replace<'py>(
+        &self,
+        py: Python<'py>,
+        fields: Option<&Bound<PyDict>>,
+    ) -> PyResult<Object<'py>> {
+        let mut message = self.view.share();
+        if let Some(fields) = fields {
+            fill(unshare(&mut message), fields, 0, errors::wrong_type)?;
+        }
+        to_python::message(py, View::new(message))
+    }
+
+    /// Return the message with no field set.
+    #[classmethod]
+    fn get_default_instance<'py>(class: &Bound<'py, PyType>) -> PyResult<Object<'py>> {
+        default_message(class.py(), type_of_class(class)?)
+    }
+
+    /// Return a builder that is empty, or starts with the prototype's values.
+    #[classmethod]
+    #[pyo3(signature = (prototype = None))]
+    fn new_builder<'py>(
+        class: &Bound<'py, PyType>,
+        prototype: Option<&Object>,
+    ) -> PyResult<Object<'py>> {
+        let message_type = type_of_class(class)?;
+        let start = match prototype {
+            Some(prototype) => {
+                Target::expect(prototype, Some(message_type), "prototype")?.snapshot().detach()
+            }
+            None => new_message(message_type),
+        };
+        to_python::builder(class.py(), builder::Builder::new(start))
+    }
+
+    /// Return an empty builder of this message's type.
+    fn new_builder_for_type<'py>(slf: &Bound<'py, Self>) -> PyResult<Object<'py>> {
+        Self::new_builder(&slf.get_type(), None)
+    }
+
+    /// Return a builder that starts with this message's values.
+    fn to_builder<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+        to_python::builder(py, builder::Builder::new(self.view.detach()))
+    }
+
+    /// Parse the wire format. This never decompresses; `read` does.
+    #[classmethod]
+    #[pyo3(signature = (data, *, limits = None))]
+    fn parse<'py>(
+        class: &Bound<'py, PyType>,
+        data: &Object,
+        limits: Option<&Limits>,
+    ) -> PyResult<Object<'py>> {
+        let (message_type, data) = (type_of_class(class)?, bytes_like(data, "data")?);
+        let (data, max_depth) = (data.as_bytes(), Limits::or_default(limits).max_depth);
+        let message = released_if(class.py(), data.len() >= LARGE_BYTES, || {
+            binary::decode(message_type, data, max_depth)
+        })?;
+        to_python::message(class.py(), View::new(message))
+    }
+
+    /// Return the wire format: fields by number, then unknown fields, with map keys ascending.
+    fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        files::to_bytes(py, &*self.view)
+    }
+
+    /// Return `len(self.to_bytes())`, without making the bytes.
+    fn byte_size(&self, py: Python) -> PyResult<usize> {
+        released_if(py, is_large(&*self.view), || Ok(binary::size_bytes(&*self.view)))
+    }
+
+    /// Read a path, URL, binary file or bytes, inflating gzip and zlib.
+    ///
+    /// The format is "text" for .pbtxt, .textproto and .txtpb, "json" for .json, and otherwise
+    /// "binary", unless `format` names one.
+    #[classmethod]
+    #[pyo3(signature = (source, *, format = None, compression = None, limits = None))]
+    fn read<'py>(
+        class: &Bound<'py, PyType>,
+        source: &Object<'py>,
+        format: Option<&str>,
+        compression: Option<&str>,
+        limits: Option<&Bound<'py, Limits>>,
+    ) -> PyResult<Object<'py>> {
+        crate::python(class.py(), "_message_files", "read")?.call1((
+            class,
+            source,
+            format,
+            compression,
+            limits,
+        ))
+    }
+
+    /// Write a file, in the format that its name implies, as for `read`; .gz compresses.
+    ///
+    /// A failure leaves any earlier file whole.
+    #[pyo3(signature = (path, *, format = None, compression = None))]
+    fn write(
+        slf: &Bound<Self>,
+        path: &Object,
+        format: Option<&str>,
+        compression: Option<&str>,
+    ) -> PyResult<()> {
+        crate::python(slf.py(), "_message_files", "write")?
+            .call1((slf, path, format, compression))
+            .map(drop)
+    }
+
+    /// Read one message that has its length in front. Return None at a clean end of the stream.
+    #[classmethod]
+    #[pyo3(signature = (stream, *, limits = None))]
+    fn parse_delimited_from<'py>(
+        class: &Bound<'py, PyType>,
+        stream: &Object<'py>,
+        limits: Option<&Bound<'py, Limits>>,
+    ) -> PyResult<Object<'py>> {
+        crate::python(class.py(), "_delimited", "parse")?.call1((class, stream, limits))
+    }
+
+    /// Write the message with its length in front, as protobuf-java does.
+    fn write_delimited_to(slf: &Bound<Self>, stream: &Object) -> PyResult<()> {
+        crate::python(slf.py(), "_delimited", "write")?.call1((slf, stream)).map(drop)
+    }
+
+    /// Parse text format, from a string or from the bytes of a text file.
+    #[classmethod]
+    #[pyo3(signature = (text, *, limits = None))]
+    fn from_text<'py>(
+        class: &Bound<'py, PyType>,
+        text: &Object,
+        limits: Option<&Limits>,
+    ) -> PyResult<Object<'py>> {
+        let (message_type, max_depth) =
+            (type_of_class(class)?, Limits::or_default(limits).max_depth);
+        files::parse_characters(class.py(), text, |text| text::parse(message_type, text, max_depth))
+    }
+
+    /// Return text format, as Google's `text_format.MessageToString` does.
+    fn to_text(&self, py: Python) -> PyResult<String> {
+        released_if(py, is_large(&*self.view), || Ok(text::print(&*self.view, Default::default())))
+    }
+
+    /// Parse the proto3 JSON mapping. Field names may be as declared or in lowerCamelCase.
+    #[classmethod]
+    #[pyo3(signature = (text, *, ignore_unknown_fields = false, limits = None))]
+    fn from_json<'py>(
+        class: &Bound<'py, PyType>,
+        text: &Object,
+        ignore_unknown_fields: bool,
+        limits: Option<&Limits>,
+    ) -> PyResult<Object<'py>> {
+        let message_type = type_of_class(class)?;
+        let options = json::ParseOptions {
+            max_depth: Limits::or_default(limits).max_depth,
+            ignore_unknown_fields,
+        };
+        files::parse_characters(class.py(), text, |text| json::parse(message_type, text, options))
+    }
+
+    /// Return the proto3 JSON mapping. `indent=None` gives one line.
+    #[pyo3(signature = (*, indent = Some(2), preserving_proto_field_name = false))]
+    #[pyo3(text_signature = "($self, *, indent=2, preserving_proto_field_name=False)")]
+    fn to_json(
+        &self,
+        py: Python,
+        indent: Option<u8>,
+        preserving_proto_field_name: bool,
+    ) -> PyResult<String> {
+        let options = json::PrintOptions {
+            indent: indent.map(usize::from),
+            declared_names: preserving_proto_field_name,
+        };
+        released_if(py, is_large(&*self.view), || json::print(&*self.view, options))
+    }
+
+    /// Make a message from a dict such as `to_dict` gives.
+    #[classmethod]
+    fn from_dict<'py>(class: &Bound<'py, PyType>, fields: &Object) -> PyResult<Object<'py>> {
+        let fields = fields.cast().map_err(|_| errors::expected("fields", "a dict", fields))?;
+        to_python::message(class.py(), from_python::from_dict(type_of_class(class)?, fields, 0)?)
+    }
+
+    /// Return the fields that are set, under their declared names, as plain Python values.
+    fn to_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        to_python::dict(py, &*self.view)
+    }
+
+    /// Copy a `google.protobuf` message of the same type.
+    #[classmethod]
+    fn from_protobuf<'py>(
+        class: &Bound<'py, PyType>,
+        message: &Object<'py>,
+    ) -> PyResult<Object<'py>> {
+        crate::python(class.py(), "_google", "from_protobuf")?.call1((class, message))
+    }
+
+    /// Copy into a new message of `cls`, a `google.protobuf` class of the same type.
+    fn to_protobuf<'py>(slf: &Bound<'py, Self>, cls: &Object<'py>) -> PyResult<Object<'py>> {
+        crate::python(slf.py(), "_google", "to_protobuf")?.call1((slf, cls))
+    }
+
+    fn __eq__(&self, py: Python, other: &Self) -> PyResult<bool> {
+        released_if(py, is_large(&*self.view), || Ok(equal(&*self.view, &*other.view)))
+    }
+
+    /// Equal messages have the same bytes.
+    fn __hash__(&self, py: Python) -> PyResult<u64> {
+        released_if(py, is_large(&*self.view), || {
+            let mut hasher = DefaultHasher::new();
+            binary::encode(&*self.view).pieces().for_each(|piece| hasher.write(piece));
+            Ok(hasher.finish())
+        })
+    }
+
+    fn __copy__(slf: Bound<Self>) -> Bound<Self> {
+        slf
+    }
+
+    /// The copy does not keep alive the message that this one is a part of.
+    #[pyo3(signature = (_memo, /))]
+    fn __deepcopy__<'py>(&self, py: Python<'py>, _memo: &Object) -> PyResult<Object<'py>> {
+        to_python::message(py, View::new(self.view.detach()))
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<files::Reduced<'py>> {
+        files::reduce(py, "load_message", &*self.view)
+    }
+}

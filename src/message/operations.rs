@@ -1,0 +1,207 @@
+//! What each per-field method does. Attributes and reflection come here too.
+
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use tfmsg_messages::builder::{Builder, Place, Refusal};
+use tfmsg_messages::{FieldRef, Value, default_value};
+use tfmsg_schema::{Field, Form, Operation, Shape};
+
+use super::from_python::{self, Input};
+use super::target::{Subject, Target};
+use super::{MapView, SequenceView, to_python};
+use crate::errors;
+
+type Object<'py> = Bound<'py, PyAny>;
+
+/// Reads a whole field.
+#[inline(always)]
+pub fn get<'py>(
+    py: Python<'py>,
+    target: Target,
+    field: &'static Field,
+    form: Form,
+) -> PyResult<Object<'py>> {
+    if field.is_singular()
+        && let Some(value) = target.value(py, field, &Place::Only, form)?
+    {
+        return Ok(value);
+    }
+    view_or_default(py, target, field, form)
+}
+
+fn view_or_default<'py>(
+    py: Python<'py>,
+    target: Target,
+    field: &'static Field,
+    form: Form,
+) -> PyResult<Object<'py>> {
+    match field.shape {
+        Shape::Repeated { .. } => SequenceView::new(target, field, form).into_bound_py_any(py),
+        Shape::Map { .. } => MapView::new(target, field, form).into_bound_py_any(py),
+        _ => match (default_value(field.kind, field.default), target) {
+            (Value::Message(view), Target::Builder(_)) => {
+                to_python::copy_from_builder(py, view, field)
+            }
+            (Value::Message(view), Target::Message(_)) => to_python::message(py, view),
+            (value, _) => to_python::scalar(py, field.kind, value.get(), form),
+        },
+    }
+}
+
+/// Replaces a whole field, or with no value clears it.
+pub fn set(
+    builder: &Builder,
+    field: &'static Field,
+    value: Option<&Object>,
+    form: Form,
+) -> PyResult<()> {
+    let subject = Subject { owner: builder.message_type(), field };
+    let staged = value.map(|value| Input { subject, form, depth: 0 }.whole(value)).transpose()?;
+    let content = staged.as_ref().map_or(FieldRef::Absent, |staged| staged.get());
+    builder.set_field(field, content).map_err(|refusal| errors::refused(subject, refusal))
+}
+
+/// The element of a list at `index`.
+#[inline(always)]
+pub fn get_at<'py>(
+    py: Python<'py>,
+    target: Target,
+    field: &'static Field,
+    index: isize,
+    form: Form,
+) -> PyResult<Object<'py>> {
+    target.value(py, field, &Place::Index(index), form)?.ok_or_else(|| {
+        errors::refused(
+            Subject { owner: target.message_type(), field },
+            Refusal::Index { index, len: target.len(field) },
+        )
+    })
+}
+
+pub struct Call<'a, 'py> {
+    pub object: &'a Object<'py>,
+    pub target: Target<'a>,
+    pub field: &'static Field,
+    pub form: Form,
+}
+
+impl<'py> Call<'_, 'py> {
+    fn subject(&self) -> Subject {
+        Subject { owner: self.target.message_type(), field: self.field }
+    }
+
+    fn input(&self) -> Input {
+        Input { subject: self.subject(), form: self.form, depth: 0 }
+    }
+
+    /// The caller has checked that the arguments which the operation requires are there.
+    pub fn run(
+        &self,
+        operation: Operation,
+        first: Option<&Object<'py>>,
+        second: Option<&Object<'py>>,
+    ) -> PyResult<Object<'py>> {
+        use Operation::*;
+        let Self { target, field, form, .. } = *self;
+        let py = self.object.py();
+        let argument = || first.expect("a required argument");
+        let lookup = || target.value(py, field, &Place::Key(self.input().key(argument())?), form);
+        match (operation, target) {
+            (Get, _) => get(py, target, field, form),
+            (Has, _) => {
+                target.read(|message| message.present(field).is_some()).into_bound_py_any(py)
+            }
+            (Count, _) => target.len(field).into_bound_py_any(py),
+            (GetAt, _) => {
+                get_at(py, target, field, from_python::index(argument(), self.subject())?, form)
+            }
+            (Contains, _) => lookup()?.is_some().into_bound_py_any(py),
+            (GetOrDefault, _) => lookup()?.or(second.cloned()).into_bound_py_any(py),
+            (GetOrThrow, _) => lookup()?.ok_or_else(|| {
+                errors::missing_key(format!("{} has no key {:?}", self.subject(), argument()))
+            }),
+            (OneofCase, _) => {
+                let case = target.read(|message| message.which_oneof(field.oneof?.into()));
+                case.map(|field| field.name).into_bound_py_any(py)
+            }
+            (
+                GetBuilder | GetBuilderAt | GetBuilderList | AddBuilder | PutBuilder,
+                Target::Builder(builder),
+            ) => self.nested(builder, operation, first),
+            (_, Target::Builder(builder)) => {
+                self.change(builder, operation, first, second).map(|()| self.object.clone())
+            }
+            (_, Target::Message(_)) => {
+                Err(errors::expected(self.subject(), "a builder", self.object))
+            }
+        }
+    }
+
+    fn nested(
+        &self,
+        builder: &Builder,
+        operation: Operation,
+        first: Option<&Object<'py>>,
+    ) -> PyResult<Object<'py>> {
+        let (py, field, subject) = (self.object.py(), self.field, self.subject());
+        let wrap = |child: Result<_, _>| {
+            to_python::builder(py, child.map_err(|refusal| errors::refused(subject, refusal))?)
+        };
+        let index = |index| from_python::index(index, subject);
+        wrap(match (operation, first) {
+            (Operation::AddBuilder, _) => builder
+                .insert_builder(field, first.filter(|i| !i.is_none()).map(index).transpose()?),
+            (Operation::GetBuilderAt, Some(first)) => {
+                builder.child(field, Place::Index(index(first)?))
+            }
+            (Operation::PutBuilder, Some(key)) => {
+                builder.child(field, Place::Key(self.input().key(key)?))
+            }
+            (Operation::GetBuilderList, _) => {
+                let children = (0..self.target.len(field) as isize)
+                    .map(|at| wrap(builder.child(field, Place::Index(at))));
+                return Ok(PyTuple::new(py, children.collect::<PyResult<Vec<_>>>()?)?.into_any());
+            }
+            _ => builder.child(field, Place::Only),
+        })
+    }
+
+    fn change(
+        &self,
+        builder: &Builder,
+        operation: Operation,
+        first: Option<&Object<'py>>,
+        second: Option<&Object<'py>>,
+    ) -> PyResult<()> {
+        use Operation::*;
+        let (field, input) = (self.field, self.input());
+        let index = |index| from_python::index(index, input.subject);
+        let outcome = match (operation, first, second) {
+            (Set | Clear, value, _) => return set(builder, field, value, self.form),
+            (ClearOneof, ..) => {
+                builder.clear_fields(|member| member.oneof == field.oneof);
+                Ok(())
+            }
+            (Merge | AddAll | PutAll, Some(values), _) => {
+                builder.merge_field(field, input.whole(values)?.get())
+            }
+            (Add | AddOrInsert, Some(value), None) => {
+                builder.insert(field, None, input.value(value)?.get())
+            }
+            (AddOrInsert, Some(at), Some(value)) => {
+                builder.insert(field, Some(index(at)?), input.value(value)?.get())
+            }
+            (SetAt, Some(at), Some(value)) => {
+                builder.set_element(field, Place::Index(index(at)?), input.value(value)?.get())
+            }
+            (Put, Some(key), Some(value)) => {
+                builder.set_element(field, Place::Key(input.key(key)?), input.value(value)?.get())
+            }
+            (RemoveAt, Some(at), _) => builder.remove(field, Place::Index(index(at)?)),
+            (RemoveKey, Some(key), _) => builder.remove(field, Place::Key(input.key(key)?)),
+            _ => unreachable!("the arguments were counted"),
+        };
+        outcome.map_err(|refusal| errors::refused(input.subject, refusal))
+    }
+}

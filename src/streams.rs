@@ -1,0 +1,105 @@
+//! Python's bytes and file objects, as Rust reads and writes them. Each takes the GIL when it is
+//! used, and only the thread that was called uses one.
+
+use std::io::{self, BufWriter, Read, Write};
+
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use tfmsg_wire::compression::{Compression, Deflater};
+use tfmsg_wire::{Error, Result};
+
+use crate::errors::{self, OrRaise};
+use crate::gil::released;
+
+const WRITE_BYTES: usize = 1 << 20;
+
+pub fn has_buffer(object: &Bound<PyAny>) -> bool {
+    // SAFETY: the pointer is to a live object.
+    unsafe { ffi::PyObject_CheckBuffer(object.as_ptr()) != 0 }
+}
+
+/// A bytes-like object as `bytes`. Any other kind is copied, since it could change under a
+/// reader that has released the GIL.
+#[inline]
+pub fn bytes_like<'py>(
+    object: &Bound<'py, PyAny>,
+    subject: impl std::fmt::Display,
+) -> PyResult<Bound<'py, PyBytes>> {
+    if let Ok(bytes) = object.cast_exact::<PyBytes>() {
+        return Ok(bytes.clone());
+    } else if !has_buffer(object) {
+        return Err(errors::expected(subject, "bytes", object));
+    }
+    Ok(pyo3::types::PyMemoryView::from(object)?.call_method0("tobytes")?.cast_into()?)
+}
+
+pub fn compression(name: Option<&str>) -> PyResult<Option<Compression>> {
+    name.map(Compression::from_name).transpose().or_raise()
+}
+
+fn in_python<T>(work: impl FnOnce(Python) -> PyResult<T>) -> io::Result<T> {
+    Ok(Python::attach(work).map_err(Error::external)?)
+}
+
+pub struct FileReader(pub Py<PyAny>);
+
+impl Read for FileReader {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        in_python(|py| {
+            let data = self.0.bind(py).call_method1("read", (out.len(),))?;
+            let data = bytes_like(&data, "a file must be opened in binary mode")?;
+            let target = out.get_mut(..data.as_bytes().len());
+            target
+                .ok_or_else(|| errors::value("read() gave more than was asked for"))?
+                .copy_from_slice(data.as_bytes());
+            Ok(data.as_bytes().len())
+        })
+    }
+}
+
+pub struct FileWriter(Py<PyAny>);
+
+impl Write for FileWriter {
+    fn write(&mut self, data: &[u8]) -> io::Result<usize> {
+        let data = &data[..data.len().min(4 * WRITE_BYTES)];
+        in_python(|py| {
+            let written = self.0.bind(py).call_method1("write", (PyBytes::new(py, data),))?;
+            Ok(written.extract::<Option<usize>>()?.map_or(data.len(), |size| size.min(data.len())))
+        })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Buffered, and compressed if asked, output to a Python file object.
+pub struct Output(BufWriter<Deflater<BufWriter<FileWriter>>>);
+
+impl Output {
+    pub fn new(file: Py<PyAny>, compression_name: Option<&str>) -> PyResult<Self> {
+        let file = BufWriter::with_capacity(WRITE_BYTES, FileWriter(file));
+        let deflater =
+            Deflater::new(file, compression(compression_name)?.unwrap_or(Compression::None));
+        Ok(Self(BufWriter::with_capacity(64 << 10, deflater)))
+    }
+
+    pub fn writer(&mut self) -> &mut dyn Write {
+        &mut self.0
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let deflater = self.0.into_inner().map_err(io::IntoInnerError::into_error)?;
+        Ok(deflater.finish()?.flush()?)
+    }
+
+    /// Runs `write` without the GIL, and finishes.
+    pub fn fill(
+        mut self,
+        py: Python,
+        write: impl FnOnce(&mut dyn Write) -> Result<()> + Send,
+    ) -> PyResult<()> {
+        released(py, move || write(self.writer()).and_then(|()| self.finish()))
+    }
+}

@@ -1,0 +1,175 @@
+//! Tables for Python: as an Arrow C stream, as rows, and as text. `tfmsg.Table` wraps this.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow_array::ffi::FFI_ArrowSchema;
+use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+use arrow_array::{RecordBatch, RecordBatchIterator};
+use arrow_schema::{ArrowError, DataType};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyCapsule, PyDict, PyList, PyString};
+use tfmsg_table::{Cell, Loss, TextFormat, cell_at, write_text};
+use tfmsg_wire::{Error, interrupt};
+
+use crate::errors::{self, OrRaise};
+use crate::gil::{check_in, released};
+use crate::streams::Output;
+
+#[pyclass(module = "tfmsg._native", frozen)]
+pub struct Table(pub tfmsg_table::Table);
+
+/// The fields of `tfmsg.Loss`.
+pub type LossFields = (String, Option<String>, Option<u64>, Option<u64>, Option<u64>);
+
+pub fn loss_fields(losses: Vec<Loss>) -> Vec<LossFields> {
+    losses
+        .into_iter()
+        .map(|loss| (loss.message, loss.path, loss.offset, loss.record, loss.size_bytes))
+        .collect()
+}
+
+#[pymethods]
+impl Table {
+    /// The name and the type's name of each column.
+    fn columns(&self) -> Vec<(&str, String)> {
+        self.0
+            .schema
+            .fields()
+            .iter()
+            .map(|field| (field.name().as_str(), type_name(field.data_type())))
+            .collect()
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.0.notes.clone()
+    }
+
+    fn losses(&self) -> Vec<LossFields> {
+        loss_fields(self.0.losses())
+    }
+
+    fn schema_capsule<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
+        let schema = FFI_ArrowSchema::try_from(&*self.0.schema)
+            .map_err(|error| errors::value(error.to_string()))?;
+        PyCapsule::new_with_value(py, schema, c"arrow_schema")
+    }
+
+    /// With `interruptible`, the stream takes the GIL to hear Ctrl-C, which is safe only where
+    /// the consumer is known not to hold it on another thread.
+    fn stream(&self, interruptible: bool) -> Stream {
+        Stream { table: self.0.clone(), interruptible, error: Arc::default() }
+    }
+
+    /// The first `limit` rows, as dicts.
+    fn rows<'py>(&self, py: Python<'py>, limit: Option<usize>) -> PyResult<Bound<'py, PyList>> {
+        let names: Vec<_> =
+            self.0.schema.fields().iter().map(|field| PyString::new(py, field.name())).collect();
+        let (rows, limit, mut batches) =
+            (PyList::empty(py), limit.unwrap_or(usize::MAX), self.0.batches());
+        while rows.len() < limit
+            && let Some(batch) = released(py, || batches.next().transpose())?
+        {
+            for row in 0..batch.num_rows().min(limit - rows.len()) {
+                let values = PyDict::new(py);
+                for (name, column) in names.iter().zip(batch.columns()) {
+                    values.set_item(name, to_python(py, &cell_at(column, row))?)?;
+                }
+                rows.append(values)?;
+            }
+            py.check_signals()?;
+        }
+        Ok(rows)
+    }
+
+    fn write_text(
+        &self,
+        py: Python,
+        file: Py<PyAny>,
+        format: &str,
+        compression: Option<&str>,
+    ) -> PyResult<()> {
+        let format = match format {
+            "csv" => TextFormat::Csv,
+            "jsonl" => TextFormat::JsonLines,
+            _ => TextFormat::JsonList,
+        };
+        Output::new(file, compression)?.fill(py, |out| write_text(&self.0, format, out))
+    }
+}
+
+/// An exporter that remembers why it failed: a consumer can pass on only an error's text.
+#[pyclass(module = "tfmsg._native", frozen)]
+pub struct Stream {
+    table: tfmsg_table::Table,
+    interruptible: bool,
+    error: Arc<Mutex<Option<Error>>>,
+}
+
+#[pymethods]
+impl Stream {
+    /// The protocol lets a producer ignore `requested_schema`; the consumer then casts.
+    #[pyo3(signature = (requested_schema = None))]
+    fn __arrow_c_stream__<'py>(
+        &self,
+        py: Python<'py>,
+        #[allow(unused_variables)] requested_schema: Option<Bound<PyAny>>,
+    ) -> PyResult<Bound<'py, PyCapsule>> {
+        let (mut batches, interruptible, slot) =
+            (self.table.batches(), self.interruptible, self.error.clone());
+        let next = move || -> Option<Result<RecordBatch, ArrowError>> {
+            let next = catch_unwind(AssertUnwindSafe(|| match interruptible {
+                true => interrupt::watched(check_in, || {
+                    let batch = batches.next().transpose()?;
+                    check_in(interrupt::share_done()).map(|()| batch)
+                }),
+                false => batches.next().transpose(),
+            }));
+            let next = next.unwrap_or_else(|_| Err(Error::external(errors::panicked())));
+            next.transpose().map(|batch| {
+                batch.map_err(|error| {
+                    let text = error.to_string().replace('\0', "\\0");
+                    *slot.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
+                    ArrowError::ExternalError(text.into())
+                })
+            })
+        };
+        let reader = RecordBatchIterator::new(std::iter::from_fn(next), self.table.schema.clone());
+        PyCapsule::new_with_value(
+            py,
+            FFI_ArrowArrayStream::new(Box::new(reader)),
+            c"arrow_array_stream",
+        )
+    }
+
+    fn raise_error(&self) -> PyResult<()> {
+        let error = self.error.lock().unwrap_or_else(PoisonError::into_inner).take();
+        error.map_or(Ok(()), Err).or_raise()
+    }
+}
+
+fn type_name(data_type: &DataType) -> String {
+    match data_type {
+        DataType::Utf8 => "string".to_owned(),
+        DataType::Dictionary(_, values) => format!("dictionary<{}>", type_name(values)),
+        DataType::List(item) => format!("{}[]", type_name(item.data_type())),
+        other => other.to_string().to_lowercase(),
+    }
+}
+
+fn to_python<'py>(py: Python<'py>, cell: &Cell) -> PyResult<Bound<'py, PyAny>> {
+    match cell {
+        Cell::Null => Ok(py.None().into_bound(py)),
+        Cell::Int(value) => value.into_bound_py_any(py),
+        Cell::Uint(value) => value.into_bound_py_any(py),
+        Cell::Float(value) => value.into_bound_py_any(py),
+        Cell::Text(text) => Ok(PyString::new(py, text).into_any()),
+        Cell::Bytes(bytes) => Ok(PyBytes::new(py, bytes).into_any()),
+        Cell::List(cells) => cells
+            .iter()
+            .map(|cell| to_python(py, cell))
+            .collect::<PyResult<Vec<_>>>()?
+            .into_bound_py_any(py),
+    }
+}

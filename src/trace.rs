@@ -1,0 +1,136 @@
+//! An open trace. `tfmsg.Trace` wraps this, and checks the arguments.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use tfmsg_table::ColumnType;
+use tfmsg_trace::{Filter, Input, OpenOptions, StatRequest, TopOptions};
+
+use crate::errors::OrRaise;
+use crate::gil::released;
+use crate::limits::Limits;
+use crate::source::Source;
+use crate::streams;
+use crate::table::{LossFields, Table, loss_fields};
+
+#[pyclass(module = "tfmsg._native", frozen)]
+pub struct Trace(Arc<tfmsg_trace::Trace>);
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Filters {
+    host: Option<Vec<String>>,
+    plane: Option<Vec<String>>,
+    line: Option<Vec<String>>,
+    name: Option<Vec<String>>,
+    start_ps: Option<i64>,
+    end_ps: Option<i64>,
+}
+
+impl From<Filters> for Filter {
+    fn from(Filters { host, plane, line, name, start_ps, end_ps }: Filters) -> Self {
+        Self { host, plane, line, name, start_ps, end_ps }
+    }
+}
+
+#[pymethods]
+impl Trace {
+    /// Each input is a source, the host to assume, and whether it may be empty.
+    #[new]
+    #[pyo3(signature = (inputs, *, salvage, threads, compression, limits, chunk_bytes))]
+    fn new(
+        py: Python,
+        inputs: Vec<(PyRef<Source>, String, bool)>,
+        salvage: bool,
+        threads: Option<usize>,
+        compression: Option<&str>,
+        limits: Option<&Limits>,
+        chunk_bytes: Option<std::num::NonZeroU64>,
+    ) -> PyResult<Self> {
+        let usual = OpenOptions::default();
+        let options = OpenOptions {
+            threads: threads.unwrap_or(usual.threads),
+            salvage,
+            compression: streams::compression(compression)?,
+            limits: Limits::or_default(limits),
+            chunk_bytes: chunk_bytes.map_or(usual.chunk_bytes, Into::into),
+        };
+        let input = |(source, host, may_be_empty): (PyRef<Source>, _, _)| Input {
+            source: source.0.clone(),
+            host,
+            may_be_empty,
+        };
+        let inputs = inputs.into_iter().map(input).collect();
+        released(py, || tfmsg_trace::Trace::open(inputs, options))
+            .map(|trace| Self(Arc::new(trace)))
+    }
+
+    fn hosts(&self) -> Vec<&str> {
+        self.0.hosts()
+    }
+
+    fn num_events(&self) -> u64 {
+        self.0.num_events()
+    }
+
+    fn start_time_ns(&self) -> Option<i64> {
+        self.0.start_time_ns
+    }
+
+    fn errors(&self) -> Vec<&str> {
+        self.0.errors()
+    }
+
+    fn warnings(&self) -> Vec<&str> {
+        self.0.warnings()
+    }
+
+    fn losses(&self) -> Vec<LossFields> {
+        loss_fields(self.0.losses.clone())
+    }
+
+    fn planes(&self, py: Python, filters: Filters) -> PyResult<Table> {
+        released(py, || self.0.planes(&filters.into())).map(Table)
+    }
+
+    fn lines(&self, py: Python, filters: Filters, times: bool) -> PyResult<Table> {
+        released(py, || self.0.lines(&filters.into(), times)).map(Table)
+    }
+
+    fn events(
+        &self,
+        py: Python,
+        filters: Filters,
+        stats: Vec<(String, Option<String>)>,
+        nesting: bool,
+    ) -> PyResult<Table> {
+        let stats = stat_requests(stats)?;
+        released(py, || self.0.events(&filters.into(), &stats, nesting)).map(Table)
+    }
+
+    fn stats(&self, py: Python, filters: Filters) -> PyResult<Table> {
+        released(py, || self.0.stats(&filters.into())).map(Table)
+    }
+
+    fn top(
+        &self,
+        py: Python,
+        filters: Filters,
+        limit: Option<usize>,
+        sort: String,
+        group_by: Vec<String>,
+    ) -> PyResult<Table> {
+        released(py, || self.0.top(&filters.into(), &TopOptions { limit, sort, group_by }))
+            .map(Table)
+    }
+}
+
+fn stat_requests(stats: Vec<(String, Option<String>)>) -> PyResult<Vec<StatRequest>> {
+    let request = |(name, type_name): (String, Option<String>)| {
+        Ok(StatRequest {
+            name,
+            column_type: type_name.as_deref().map(ColumnType::from_name).transpose()?,
+        })
+    };
+    stats.into_iter().map(request).collect::<Result<_, _>>().or_raise()
+}
