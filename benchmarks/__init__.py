@@ -1,0 +1,1 @@
+"""tfmsg beside its peers: `python -m benchmarks [NAME ...]`."""

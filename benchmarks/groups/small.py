@@ -1,0 +1,46 @@
+"""Single calls on a small message. Times are per call."""
+
+import timeit
+from collections.abc import Iterator
+
+from benchmarks import upb
+from benchmarks.clock import Clock
+from benchmarks.comparison import Row, compare, faster, within
+from benchmarks.inputs import Inputs
+from benchmarks.measure import measure
+
+CALLS = 1_000_000
+UNROLLED = 20
+CONSTRUCT = "cls(id=123456, name='bytes_accessed', description='Bytes read and written')"
+# The job, tfmsg's expression, upb's expression and the target.
+JOBS = (
+    ("construct a small message", CONSTRUCT, CONSTRUCT, faster(1)),
+    ("parse it", "cls.parse(data)", "cls.FromString(data)", faster(1)),
+    ("serialize it", "message.to_bytes()", "message.SerializeToString()", faster(1)),
+    ("read an int", "message.id", "message.id", within(1.2)),
+    ("read a string", "message.name", "message.name", within(1.2)),
+)
+
+
+def rows(_: Inputs) -> Iterator[Row]:
+    for job, our_expression, their_expression, target in JOBS:
+        ours = measure(repeat, "tfmsg", our_expression).scaled(1 / CALLS)
+        peer = measure(repeat, "upb", their_expression).scaled(1 / CALLS)
+        yield compare(job, ours, "upb", peer, target)
+
+
+def repeat(clock: Clock, side: str, expression: str) -> str:
+    if side == "upb":
+        cls = upb.message_type("tensorflow.profiler.XStatMetadata")
+        serialize = cls.SerializeToString
+    else:
+        from tfmsg import XStatMetadata as cls
+
+        serialize = cls.to_bytes
+    message = eval(CONSTRUCT, {"cls": cls})
+    names = {"cls": cls, "message": message, "data": serialize(message)}
+    timer = timeit.Timer("\n".join([expression] * UNROLLED), globals=names)
+    with clock:
+        timer.timeit(CALLS // UNROLLED)
+    value = eval(expression, names)
+    return repr(serialize(value) if isinstance(value, cls) else value)

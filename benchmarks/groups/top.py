@@ -1,0 +1,89 @@
+"""Counts, total and self times by name, from the path to the rows."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from math import inf
+
+from benchmarks import upb
+from benchmarks.clock import Clock
+from benchmarks.comparison import Row, compare, faster, peak_under
+from benchmarks.inputs import Inputs
+from benchmarks.measure import measure
+
+COLUMNS = ("count", "total_ps", "self_ps", "min_ps", "max_ps")
+Top = dict[str, list[int]]
+
+
+def rows(inputs: Inputs) -> Iterator[Row]:
+    path, job = inputs.trace(), "`open_trace(path).top()`"
+    ours = measure(with_tfmsg, path, runs=5)
+    yield compare(job, ours, "upb", measure(with_upb, path), faster(10), peak_under(150))
+    yield compare(job, ours, "`ProfileData`", measure(with_profile_data, path, runs=1))
+    yield Row(job, ours, "only reading the file", measure(only_read, path))
+    two, one = (measure(with_tfmsg, path, threads, runs=5) for threads in (2, 1))
+    yield compare("`top()` on 2 threads", two, "tfmsg on 1 thread", one)
+
+
+def with_tfmsg(clock: Clock, path: str, threads: int | None = None) -> Top:
+    from tfmsg import open_trace
+
+    with clock:
+        top = open_trace(path, threads=threads).top().to_pylist()
+    return {row["name"]: [row[column] for column in COLUMNS] for row in top}
+
+
+# Both peers are spared sorting and clamping self time at 0, which this trace does not need.
+def with_upb(clock: Clock, path: str) -> Top:
+    space_type = upb.message_type(upb.XSPACE)
+    with clock:
+        durations, in_children = defaultdict(list), defaultdict(int)
+        for plane in upb.read(space_type, path).planes:
+            names = upb.event_names(plane)
+            for line in plane.lines:
+                stack, parent, parent_end = [], None, inf
+                for event in line.events:
+                    name, duration = names[event.metadata_id], event.duration_ps
+                    end = event.offset_ps + duration
+                    while end > parent_end:
+                        parent, parent_end = stack.pop()
+                    durations[name].append(duration)
+                    in_children[parent] += duration
+                    stack.append((parent, parent_end))
+                    parent, parent_end = name, end
+        return _summed(durations, in_children, 1)
+
+
+def with_profile_data(clock: Clock, path: str) -> Top:
+    from jax.profiler import ProfileData
+
+    with clock:
+        durations, in_children = defaultdict(list), defaultdict(int)
+        data = ProfileData.from_file(path)
+        for plane in data.planes:
+            for line in plane.lines:
+                stack, parent, parent_end = [], None, inf
+                for event in line.events:
+                    name, duration, end = event.name, event.duration_ns, event.end_ns
+                    while end > parent_end:
+                        parent, parent_end = stack.pop()
+                    durations[name].append(duration)
+                    in_children[parent] += duration
+                    stack.append((parent, parent_end))
+                    parent, parent_end = name, end
+        return _summed(durations, in_children, 1000)
+
+
+def only_read(clock: Clock, path: str) -> None:
+    buffer = bytearray(1 << 20)
+    with clock, open(path, "rb", buffering=0) as file:
+        while file.readinto(buffer):
+            pass
+
+
+def _summed(durations: dict[str, list[float]], in_children: dict[str, float], unit_ps: int) -> Top:
+    top = {}
+    for name, each in durations.items():
+        total = sum(each)
+        times = (total, total - in_children[name], min(each), max(each))
+        top[name] = [len(each), *(round(time * unit_ps) for time in times)]
+    return top

@@ -1,0 +1,50 @@
+"""The input files. Each is made when a group first asks for it, and kept."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks.making import generated_module, graph
+from benchmarks.measure import ROOT
+
+
+class Inputs:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def trace(self) -> str:
+        """A JAX recording of about 90 MB and 1.6 M events."""
+        command = [sys.executable, "-m", "benchmarks.making.recording"]
+        return self._file(
+            "big.xplane.pb", lambda out: subprocess.run([*command, out], cwd=ROOT, check=True)
+        )
+
+    def grown_trace(self) -> tuple[str, int]:
+        """That recording repeated past 4 GiB, and the number of copies in it."""
+        from benchmarks.making import growing  # Not at the top: jobs would pay for NumPy.
+
+        source = Path(self.trace())
+        stamp = source.stat()
+        copies = 4 * 2**30 // stamp.st_size + 1
+        grown = self.folder / "grown.xplane.pb"
+        if grown.exists() and grown.stat().st_mtime < stamp.st_mtime:
+            grown.unlink()
+        return self._file(grown.name, lambda out: growing.grow(source, out, copies)), copies
+
+    def graph(self, suffix: str) -> str:
+        """A GraphDef of 2 MB as `.pb`, or the same as `.pbtxt` or `.json`."""
+        return self._file(f"graph{suffix}", lambda out: out.write_bytes(graph.encoded(suffix)))
+
+    def xplane_pb2(self) -> str:
+        return self._file("xplane_pb2.py", lambda out: out.write_text(generated_module.source()))
+
+    def _file(self, name: str, make: Callable[[Path], object]) -> str:
+        path = self.folder / name
+        if not path.exists():
+            print(f"Making {path}", file=sys.stderr)
+            partial = path.with_name(f"{name}.partial")
+            make(partial)
+            partial.replace(path)
+        return str(path)

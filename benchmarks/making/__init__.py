@@ -1,0 +1,1 @@
+"""Makers of the input files. None of them uses tfmsg."""

@@ -1,0 +1,50 @@
+"""Runs a job in fresh processes.
+
+A job is a module-level function of a `Clock` and plain arguments. It imports what it needs, does
+its work inside `with clock:`, and returns an answer that JSON can hold.
+"""
+
+import json
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+ROOT = Path(__file__).parent.parent
+
+
+class Result(NamedTuple):
+    seconds: float
+    peak_bytes: int
+    answer: Any
+
+    def scaled(self, factor: float) -> "Result":
+        """What `factor` times the work would take, were time linear."""
+        return self._replace(seconds=self.seconds * factor)
+
+
+@cache
+def measure(job: Callable[..., object], *arguments: object, runs: int = 3) -> Result:
+    call = f"{job.__name__}(clock, *{arguments!r})"
+    script = f"from {job.__module__} import {job.__name__}\nclock.report({call})"
+    return measure_script(script, runs=runs)
+
+
+def measure_script(script: str, *, runs: int) -> Result:
+    """The best time and the highest peak of a script that uses and reports `clock`."""
+    results = [_run(script) for _ in range(runs)]
+    answer = results[0].answer
+    if any(result.answer != answer for result in results):
+        sys.exit(f"The answer changes from run to run:\n{script}")
+    seconds = min(result.seconds for result in results)
+    return Result(seconds, max(result.peak_bytes for result in results), answer)
+
+
+def _run(script: str) -> Result:
+    source = f"from benchmarks.clock import Clock\nclock = Clock()\n{script}"
+    done = subprocess.run([sys.executable, "-c", source], cwd=ROOT, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"This job ended with status {done.returncode}:\n{script}\n{done.stderr}")
+    return Result(*json.loads(done.stdout.splitlines()[-1]))
