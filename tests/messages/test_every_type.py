@@ -103,3 +103,42 @@ def outline(descriptor):
 def test_descriptors_are_googles(name):
     ours = tfmsg.message_type(name).get_descriptor()
     assert outline(ours) == outline(google_class(name).DESCRIPTOR)
+
+
+def java_methods(field):
+    """The names that protobuf-java's rules give a field's methods, with `{}` for the field."""
+    value = field.message_type.fields_by_name["value"] if is_map(field) else field
+    is_string = value.type == value.TYPE_STRING
+    if is_map(field):
+        names = "get_{}_map get_{}_count contains_{} get_{}_or_default get_{}_or_throw put_{}"
+        names += " put_all_{} remove_{}"
+        if value.message_type:
+            names += " put_{}_builder_if_absent"
+        if value.enum_type and not value.enum_type.is_closed:
+            names += " get_{}_value_map get_{}_value_or_default get_{}_value_or_throw put_{}_value"
+            names += " put_all_{}_value"
+    elif field.is_repeated:
+        names = "get_{}_list get_{}_count get_{} set_{} add_{} add_all_{}"
+        if is_string:
+            names += " get_{}_bytes add_{}_bytes"
+        if value.message_type:
+            names += " remove_{} add_{}_builder get_{}_builder get_{}_builder_list"
+            names += " get_{}_or_builder get_{}_or_builder_list"
+        if value.enum_type and not value.enum_type.is_closed:
+            names += " get_{}_value get_{}_value_list set_{}_value add_{}_value add_all_{}_value"
+    else:
+        names = "get_{} set_{} has_{}" if field.has_presence else "get_{} set_{}"
+        if is_string:
+            names += " get_{}_bytes set_{}_bytes"
+        if value.message_type:
+            names += " merge_{} get_{}_builder get_{}_or_builder"
+        if value.enum_type and not value.enum_type.is_closed:
+            names += " get_{}_value set_{}_value"
+    return [*names.split(), "clear_{}"]
+
+
+@every_type
+def test_each_field_has_javas_methods(name):
+    fields = google_class(name).DESCRIPTOR.fields
+    wanted = {method.format(f.name.lower()) for f in fields for method in java_methods(f)}
+    assert wanted - set(dir(tfmsg.message_type(name).Builder)) == set()
