@@ -23,7 +23,7 @@ PLACEHOLDER_FIELD = re.compile(rb"\x10\xff{7}\x7f")
 class RepeatedLine:
     def __init__(self, line: Any, copies: int) -> None:
         self.copies = copies
-        self.offsets_ps = np.fromiter((event.offset_ps for event in line.events), np.int64)
+        self.offsets_ps = np.fromiter((event.offset_ps for event in line.events), np.uint64)
         self.end_ps = max((event.offset_ps + event.duration_ps for event in line.events), default=0)
         for event in line.events:
             event.offset_ps = PLACEHOLDER_PS
@@ -32,7 +32,7 @@ class RepeatedLine:
         self.positions = np.fromiter(found, np.int64)
         if len(self.positions) != len(self.offsets_ps):
             raise ValueError(f"line {line.name!r} holds bytes that look like the placeholder")
-        self.events = np.frombuffer(bytearray(events), np.uint8)
+        self.events = bytearray(events)
         line.ClearField("events")
         rest = line.SerializeToString()
         self.head = field_header(LINES_FIELD, len(rest) + len(events) * copies) + rest
@@ -40,12 +40,19 @@ class RepeatedLine:
 
     def write(self, file: BinaryIO, period_ps: int) -> None:
         file.write(self.head)
+        # Overlapping words, one at each byte, so that a whole varint takes one store.
+        words = np.ndarray(max(0, len(self.events) - 7), "<u8", self.events, strides=(1,))
         for copy in range(self.copies):
-            offsets_ps = self.offsets_ps + (FIRST_OFFSET_PS + copy * period_ps)
-            for index in range(OFFSET_BYTES):
-                more = 0x80 if index < OFFSET_BYTES - 1 else 0
-                self.events[self.positions + index] = offsets_ps >> 7 * index & 0x7F | more
+            words[self.positions] = _varints(self.offsets_ps + (FIRST_OFFSET_PS + copy * period_ps))
             file.write(self.events)
+
+
+def _varints(values: np.ndarray) -> np.ndarray:
+    """Spreads 56 bits over 8 bytes, by halves, and sets the continuation bits."""
+    for gap, upper in ((4, 0x00FFFFFFF0000000), (2, 0x0FFFC0000FFFC000), (1, 0x3F803F803F803F80)):
+        moved = values & upper
+        values = values ^ moved | moved << gap
+    return values | 0x0080808080808080
 
 
 def grow(source: Path, out: Path, copies: int) -> None:
