@@ -10,7 +10,11 @@ from pathlib import Path
 from benchmarks import report
 from benchmarks.inputs import Inputs
 
-GROUPS = ("top", "events", "whole", "grown", "startup", "small", "builders", "depth", "formats")
+GROUPS = (
+    *("top", "events", "whole", "grown", "startup"),
+    *("small", "builders", "depth", "formats"),
+    *("ops", "export", "grown_export"),
+)
 # Keeps JAX and XProf from looking for accelerators and cloud metadata servers.
 OFFLINE = {
     "JAX_PLATFORMS": "cpu",
