@@ -96,8 +96,12 @@ def _value(event, stat):
     return next((value for name, _, value in event["stats"] if name == stat), None)
 
 
-def _converter(values):
-    """To the first of int64, uint64, float64, string and binary that holds all the values."""
+def _converter(stats):
+    """To the first of int64, uint64, float64, string and binary that holds all these stats.
+
+    Those that another of the same name hides are among them, and a ref is text even if it dangles.
+    """
+    values = ["" if value is None else value for _, kind, value in stats if kind]
     kinds = {type(value) for value in values}
     if kinds <= {int} and (max(values, default=0) < 2**63 or min(values) >= 0):
         return int
@@ -151,7 +155,9 @@ class Reference:
         rows = [{column: event[column] for column in columns} for event in self._events]
         for stat in stats:
             values = [_value(event, stat) for event in self._events]
-            convert = _converter([value for value in values if value is not None])
+            convert = _converter(
+                found for event in self._events for found in event["stats"] if found[0] == stat
+            )
             column = f"stat_{stat}" if stat in columns else stat
             for row, value in zip(rows, values, strict=True):
                 row[column] = None if value is None else convert(value)

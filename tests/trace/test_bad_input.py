@@ -7,8 +7,9 @@ import random
 import re
 
 import pytest
-import tfmsg
 from google.protobuf.message import DecodeError as GoogleDecodeError
+
+import tfmsg
 from oracle import corpus
 
 from .bad_files import BAD_FILES

@@ -3,10 +3,11 @@
 from unittest import mock
 
 import pytest
-import tfmsg
-import tfmsg._trace
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+
+import tfmsg
+import tfmsg._trace
 
 from . import generated
 from .reference import Reference

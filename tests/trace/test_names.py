@@ -1,6 +1,7 @@
 """The names of events, lines and planes, and the filters and groups that use them."""
 
 import pytest
+
 import tfmsg
 
 from .spaces import add_plane, bytes_of, column, event, line, space_of

@@ -1,6 +1,7 @@
 """Real traces give the tables that a plain loop over Google's runtime gives."""
 
 import pytest
+
 import recordings
 import tfmsg
 from oracle import corpus

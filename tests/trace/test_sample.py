@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+
 from oracle import google_class
 
 from .reference import GoogleSpace, Reference

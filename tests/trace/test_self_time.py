@@ -3,6 +3,7 @@
 import random
 
 import pytest
+
 import tfmsg
 
 from .spaces import aggregated, bytes_of, column, event, line, space_of

@@ -6,6 +6,7 @@ import os
 import zlib
 
 import pytest
+
 import tfmsg
 
 from .reference import Reference

@@ -1,6 +1,7 @@
 """Which stats an event has, and the types of their columns."""
 
 import pytest
+
 import tfmsg
 
 from .spaces import add_stat, bytes_of, column, event, line, space_of

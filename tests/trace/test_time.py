@@ -1,6 +1,7 @@
 """Start times, clocks, and the window filter."""
 
 import pytest
+
 import tfmsg
 
 from .spaces import EPOCH_NS, aggregated, bytes_of, column, event, line, space_of
