@@ -72,3 +72,11 @@ def test_a_name_cannot_command_the_terminal(run, format):
     _, out, _ = run("top", "-", "--format", format, stdin=data)
     assert "title" in out
     assert not set(out) & set("\x1b\x07\x9b")
+
+
+@pytest.mark.parametrize(("suffix", "format"), [("txt", "table"), ("csv", "csv"), ("json", "json")])
+def test_an_output_named_gz_is_compressed(run, tmp_path, suffix, format):
+    path = tmp_path / f"top.{suffix}.gz"
+    run("top", SAMPLE, "-o", path)
+    _, printed, _ = run("top", SAMPLE, "-n", 0, "--format", format)
+    assert gzip.decompress(path.read_bytes()).decode() == printed

@@ -92,3 +92,9 @@ def test_a_stat_named_like_a_column_gets_a_prefix():
     [row] = trace.events(stats=["line"]).to_pylist()
     assert (row["line"], row["stat_line"]) == ("thread", 12)
     assert column(trace.top(group_by="stat_line"), "stat_line") == [12]
+
+
+def test_a_hidden_value_counts_towards_a_columns_type():
+    space = space_of(line(event("a", x=1)))
+    add_stat(space.planes[0], space.planes[0].event_metadata[1].stats, "x", "hidden")
+    assert column(tfmsg.open_trace(space.SerializeToString()).events(stats=["x"]), "x") == ["1"]
