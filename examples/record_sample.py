@@ -14,6 +14,7 @@ os.environ.update(JAX_PLATFORMS="cpu", TPU_SKIP_MDS_QUERY="1", NO_GCE_CHECK="tru
 import jax
 import jax.numpy as jnp
 import numpy as np
+
 from tfmsg import XSpace
 from tfmsg.protos.xla import HloProto
 
