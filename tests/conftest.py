@@ -1,6 +1,7 @@
 import os
 
 import pytest
+
 import recordings
 
 # JAX, TensorFlow and S3 clients probe cloud metadata unless told not to.
