@@ -95,11 +95,13 @@ impl Output {
     }
 
     /// Runs `write` without the GIL, and finishes.
-    pub fn fill(
+    pub fn fill<T: Send>(
         mut self,
         py: Python,
-        write: impl FnOnce(&mut dyn Write) -> Result<()> + Send,
-    ) -> PyResult<()> {
-        released(py, move || write(self.writer()).and_then(|()| self.finish()))
+        write: impl FnOnce(&mut dyn Write) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        released(py, move || {
+            write(self.writer()).and_then(|outcome| self.finish().map(|()| outcome))
+        })
     }
 }

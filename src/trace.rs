@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use tfmsg_messages::View;
 use tfmsg_table::ColumnType;
-use tfmsg_trace::{Filter, Input, OpenOptions, StatRequest, TopOptions};
+use tfmsg_trace::{Activity, Filter, Input, OpenOptions, StatRequest, TopOptions};
 
 use crate::errors::OrRaise;
 use crate::gil::released;
@@ -25,11 +28,12 @@ struct Filters {
     name: Option<Vec<String>>,
     start_ps: Option<i64>,
     end_ps: Option<i64>,
+    step: Option<i64>,
 }
 
 impl From<Filters> for Filter {
-    fn from(Filters { host, plane, line, name, start_ps, end_ps }: Filters) -> Self {
-        Self { host, plane, line, name, start_ps, end_ps }
+    fn from(Filters { host, plane, line, name, start_ps, end_ps, step }: Filters) -> Self {
+        Self { host, plane, line, name, start_ps, end_ps, step }
     }
 }
 
@@ -122,6 +126,73 @@ impl Trace {
     ) -> PyResult<Table> {
         released(py, || self.0.top(&filters.into(), &TopOptions { limit, sort, group_by }))
             .map(Table)
+    }
+
+    fn ops(
+        &self,
+        py: Python,
+        filters: Filters,
+        limit: Option<usize>,
+        per_step: bool,
+    ) -> PyResult<Table> {
+        released(py, || self.0.ops(&filters.into(), limit, per_step)).map(Table)
+    }
+
+    fn steps(&self, py: Python, filters: Filters) -> PyResult<Table> {
+        released(py, || self.0.steps(&filters.into())).map(Table)
+    }
+
+    fn placement(&self, py: Python, filters: Filters) -> PyResult<Table> {
+        released(py, || self.0.placement(&filters.into())).map(Table)
+    }
+
+    fn diff(
+        &self,
+        py: Python,
+        after: &Self,
+        filters: Filters,
+        limit: Option<usize>,
+        per_step: bool,
+    ) -> PyResult<Table> {
+        released(py, || self.0.diff(&after.0, &filters.into(), limit, per_step)).map(Table)
+    }
+
+    fn hlo_modules<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let modules = PyDict::new(py);
+        for (name, module) in released(py, || self.0.hlo_modules())? {
+            modules.set_item(name, crate::message::wrap(py, View::new(Arc::new(module)))?)?;
+        }
+        Ok(modules)
+    }
+
+    fn activity<'py>(
+        &self,
+        py: Python<'py>,
+        filters: Filters,
+        buckets: usize,
+        most_lines: usize,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let Activity { span, line_count, lines } =
+            released(py, || self.0.activity(&filters.into(), buckets, most_lines))?;
+        (span, line_count, lines).into_bound_py_any(py)
+    }
+
+    /// Writes "chrome" JSON or an "xplane" file, and gives notes for the caller.
+    fn export(
+        &self,
+        py: Python,
+        filters: Filters,
+        file: Py<PyAny>,
+        format: &str,
+        compression: Option<&str>,
+    ) -> PyResult<Vec<String>> {
+        let write = if format == "chrome" {
+            tfmsg_trace::Trace::write_chrome
+        } else {
+            tfmsg_trace::Trace::write_xspace
+        };
+        streams::Output::new(file, compression)?
+            .fill(py, |out| write(&self.0, &filters.into(), out))
     }
 }
 

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Mapping
 from functools import cache, cached_property
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Self
 
 from tfmsg import _native
 
@@ -26,6 +26,9 @@ class _Named:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.full_name}>"
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # There is one descriptor for each name.
 
 
 class _Type(_Named):

@@ -32,7 +32,7 @@ def duration(ps: float) -> str:
 def cell(column: str, value: object) -> str:
     match value:
         case None:
-            return ""
+            return "(no name)" if column == "name" else ""
         case int() | float() if column.endswith("_ps"):
             return duration(value)
         case float() if column == "share":
@@ -43,6 +43,11 @@ def cell(column: str, value: object) -> str:
             return str(value) if column.endswith("id") or column == "step" else f"{value:,}"
     text = safe(str(value)[: _LONGEST_CELL + 1])
     return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"
+
+
+def filled(columns: Sequence[str], rows: Rows) -> list[str]:
+    """The columns that are not null throughout."""
+    return [column for column in columns if any(row[column] is not None for row in rows)]
 
 
 def _is_numeric(column: str, rows: Rows) -> bool:

@@ -27,7 +27,7 @@ def strings(argument: str, value: object) -> list[str]:
             raise TypeError(
                 f"{argument} takes a string or a list of strings, not {type(item).__name__}"
             )
-    return values
+    return list(map(str, values))
 
 
 def integer(argument: str, value: Any, least: int = -(2**63)) -> int | None:

@@ -1,11 +1,26 @@
+import inspect
 import os
+from abc import ABCMeta
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum
-from typing import IO, Any, Literal, Self, SupportsIndex, TypeAlias, TypeVar, final, overload
+from typing import (
+    IO,
+    Any,
+    ClassVar,
+    Literal,
+    Self,
+    SupportsIndex,
+    TypeAlias,
+    TypeVar,
+    final,
+    overload,
+    type_check_only,
+)
 
 from typing_extensions import Buffer, disjoint_base
 
 from tfmsg._descriptors import Descriptor, FieldDescriptor, OneofDescriptor
+from tfmsg.protos.xla import HloProto
 
 _Path: TypeAlias = str | os.PathLike[str]
 _Field: TypeAlias = str | FieldDescriptor
@@ -14,6 +29,7 @@ _Format: TypeAlias = Literal["binary", "text", "json"]
 _Loss: TypeAlias = tuple[str, str | None, int | None, int | None, int | None]
 _Filters: TypeAlias = dict[str, object]
 _T = TypeVar("_T")
+_T_co = TypeVar("_T_co", covariant=True)
 _M = TypeVar("_M", bound=Message)
 
 VERSION: str
@@ -27,6 +43,7 @@ class Limits:
     def max_depth(self) -> int: ...
     @property
     def max_decompressed_bytes(self) -> int | None: ...
+    def __getnewargs_ex__(self) -> tuple[tuple[()], dict[str, Any]]: ...
 
 @final
 class UnknownFieldSet:
@@ -57,6 +74,7 @@ class MessageOrBuilder:
 
 @disjoint_base
 class Message(MessageOrBuilder):
+    __signature__: ClassVar[inspect.Signature]
     def __new__(cls, **fields: Any) -> Self: ...
     def replace(self, **fields: Any) -> Self: ...
     @classmethod
@@ -80,7 +98,11 @@ class Message(MessageOrBuilder):
         limits: Limits | None = None,
     ) -> Self: ...
     def write(
-        self, path: _Path, *, format: _Format | None = None, compression: str | None = None
+        self,
+        path: _Path | IO[bytes],
+        *,
+        format: _Format | None = None,
+        compression: str | None = None,
     ) -> None: ...
     @classmethod
     def parse_delimited_from(
@@ -144,11 +166,16 @@ class SequenceView(Sequence[Any]):
     @overload
     def __getitem__(self, index: slice, /) -> list[Any]: ...
 
+@type_check_only
+class _Numbers(Sequence[_T_co], metaclass=ABCMeta):
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+
 @final
 class MapView(Mapping[Any, Any]):
     def __len__(self) -> int: ...
     def __getitem__(self, key: Any, /) -> Any: ...
     def __iter__(self) -> Iterator[Any]: ...
+    def get(self, key: Any, default: Any = None, /) -> Any: ...
 
 def message_type(full_name: str) -> type[Message]: ...
 def message_types() -> list[str]: ...
@@ -220,3 +247,14 @@ class Trace:
     def top(
         self, filters: _Filters, limit: int | None, sort: str, group_by: list[str]
     ) -> Table: ...
+    def ops(self, filters: _Filters, limit: int | None, per_step: bool) -> Table: ...
+    def steps(self, filters: _Filters) -> Table: ...
+    def placement(self, filters: _Filters) -> Table: ...
+    def diff(self, after: Trace, filters: _Filters, limit: int | None, per_step: bool) -> Table: ...
+    def hlo_modules(self) -> dict[str, HloProto]: ...
+    def activity(
+        self, filters: _Filters, buckets: int, most_lines: int
+    ) -> tuple[tuple[int, int], int, list[tuple[list[str], int, list[float]]]]: ...
+    def export(
+        self, filters: _Filters, file: IO[bytes], format: str, compression: str | None
+    ) -> list[str]: ...

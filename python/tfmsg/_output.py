@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def split_suffix(path: Path) -> tuple[str, str | None]:
-    """The suffix that tells the format, in lower case, and the compression that the name implies."""
+    """The suffix that tells the format, in lower case, and the compression that is implied."""
     stem, suffix = os.path.splitext(os.fsdecode(path).lower())
     compression = {".gz": "gzip", ".zlib": "zlib"}.get(suffix)
     return (os.path.splitext(stem)[1] if compression else suffix), compression

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Self, Unpack
+from warnings import warn
 
 from tfmsg import _native, _trace_files
 from tfmsg._filters import Filters, checked, integer, strings
@@ -13,8 +14,9 @@ from tfmsg._sources import expand, open_source
 from tfmsg._table import Table
 
 if TYPE_CHECKING:
-    from tfmsg._sources import Sources
+    from tfmsg._sources import Path, Sources
     from tfmsg.protos.tensorflow.profiler import XSpace
+    from tfmsg.protos.xla import HloProto
 
 # Tests make chunks small, so that few events straddle them. None is the tuned size.
 _chunk_bytes: int | None = None
@@ -37,11 +39,16 @@ def open_trace(
 
     >>> open_trace("logs/").top(limit=10)
     """
-    sources, has_folder = [], False
+    sources: list[object] = []
+    has_folder = False
     for single in expand(source):
         is_folder = isinstance(single, str) and os.path.isdir(single)
         sources += _trace_files.find(str(single), run) if is_folder else [single]
         has_folder |= is_folder
+    real_paths = [os.path.realpath(single) for single in sources if isinstance(single, str)]
+    if len(set(real_paths)) < len(real_paths):
+        twice = next(path for path in real_paths if real_paths.count(path) > 1)
+        warn(f"{twice} is given more than once, so its events count each time", stacklevel=2)
     if run is not None and not has_folder:
         raise ValueError("run chooses within a log directory, and the source is not one")
     options = {"salvage": salvage, "threads": threads, "compression": compression, "limits": limits}
@@ -162,6 +169,87 @@ class Trace:
         """
         columns = strings("group_by", group_by)
         return Table(self._open.top(checked(filters), integer("limit", limit, 0), sort, columns))
+
+    def ops(
+        self, *, limit: int | None = None, per_step: bool = False, **filters: Unpack[Filters]
+    ) -> Table:
+        """Time by op, summed over devices, largest self time first.
+
+        `per_step` splits each op by the step that launched it; `placement` says how that was
+        found. Here the `name` filter matches the op's name.
+
+        >>> trace.ops(limit=10)
+        """
+        return Table(self._open.ops(checked(filters), integer("limit", limit, 0), per_step))
+
+    def steps(self, **filters: Unpack[Filters]) -> Table:
+        """A row for each step of each plane that has steps."""
+        return Table(self._open.steps(checked(filters)))
+
+    def placement(self, **filters: Unpack[Filters]) -> Table:
+        """How `ops(per_step=True)` found the ops' steps: a row for each method, and `unplaced`."""
+        return Table(self._open.placement(checked(filters)))
+
+    def diff(
+        self,
+        other: Trace,
+        *,
+        limit: int | None = None,
+        per_step: bool = False,
+        **filters: Unpack[Filters],
+    ) -> Table:
+        """Each op's self time here and in `other`, the trace after, largest change first.
+
+        Ops match by module and name. With `per_step`, times are means over each trace's steps.
+
+        >>> before.diff(after, per_step=True)
+        """
+        if not isinstance(other, Trace):
+            raise TypeError(f"other must be a Trace from open_trace, not {type(other).__name__}")
+        return Table(
+            self._open.diff(other._open, checked(filters), integer("limit", limit, 0), per_step)
+        )
+
+    def hlo_modules(self) -> dict[str, HloProto]:
+        """The compiled programs in the trace, by `module(program_id)`."""
+        return self._open.hlo_modules()
+
+    def export(
+        self,
+        path: Path,
+        *,
+        stats: Iterable[str] | Mapping[str, str | None] = (),
+        nesting: bool = False,
+        **filters: Unpack[Filters],
+    ) -> None:
+        """Write the chosen events, in the format that the name implies, in bounded memory.
+
+        .json is for Perfetto, and .xplane.pb is a smaller or merged trace. .parquet, .csv and
+        .jsonl hold `events(stats=stats, nesting=nesting)`. Add .gz to compress any but Parquet.
+
+        >>> trace.export("step7.json.gz", step=7)
+        """
+        from tfmsg._output import split_suffix, whole_file
+
+        suffix, compression = split_suffix(path)
+        if suffix in (".parquet", ".csv", ".jsonl", ".ndjson"):
+            self.events(stats=stats, nesting=nesting, **filters).write(path)
+            return
+        if suffix not in (".json", ".pb"):
+            raise ValueError(f"{path}: an export is .json, .xplane.pb, .parquet, .csv or .jsonl")
+        if stats or nesting:
+            raise ValueError(f"stats and nesting are for tables; {path} gets every stat")
+        with whole_file(path) as file:
+            format = "chrome" if suffix == ".json" else "xplane"
+            notes = self._open.export(checked(filters), file, format, compression)
+        for note in notes:
+            warn(note, stacklevel=2)
+
+    def report(self, path: Path, **filters: Unpack[Filters]) -> None:
+        """Write one HTML file, which works offline: a timeline, step times and the ops."""
+        from tfmsg._report import write_report
+
+        write_report(self, path, filters)
 
     def close(self) -> None:
         """Let go of the files. A table made earlier keeps them until it is gone."""

@@ -16,8 +16,8 @@ use crate::errors;
 struct Classes {
     message: PyOnceLock<Py<PyType>>,
     builder: PyOnceLock<Py<PyType>>,
-    /// From each field's name to its index.
-    indices: PyOnceLock<Py<PyDict>>,
+    /// The fields' names, interned as the keywords in a program are.
+    names: PyOnceLock<Vec<Py<PyString>>>,
     methods: OnceLock<Vec<Method>>,
 }
 
@@ -32,7 +32,7 @@ fn classes(message_type: &MessageType) -> &'static Classes {
     let blank = |_| Classes {
         message: PyOnceLock::new(),
         builder: PyOnceLock::new(),
-        indices: PyOnceLock::new(),
+        names: PyOnceLock::new(),
         methods: OnceLock::new(),
     };
     &ALL.get_or_init(|| SCHEMA.messages.iter().map(blank).collect())[message_type.id]
@@ -163,18 +163,20 @@ pub fn field_named(
     name: &Bound<PyAny>,
 ) -> PyResult<Option<&'static Field>> {
     let py = name.py();
-    let indices = once(py, &classes(message_type).indices, || {
-        let indices = PyDict::new(py);
-        for field in message_type.fields {
-            indices.set_item(PyString::intern(py, field.name), field.index)?;
-        }
-        Ok(indices.unbind())
-    })?;
-    indices
-        .bind(py)
-        .get_item(name)?
-        .map(|index| Ok(&message_type.fields[index.extract::<usize>()?]))
-        .transpose()
+    let intern_all =
+        || Ok(message_type.field_names().map(|name| PyString::intern(py, name).unbind()).collect());
+    Ok(
+        match once(py, &classes(message_type).names, intern_all)?
+            .iter()
+            .position(|known| known.is(name))
+        {
+            Some(index) => Some(&message_type.fields[index]),
+            None => name
+                .cast::<PyString>()
+                .ok()
+                .and_then(|name| message_type.field(name.to_str().ok()?)),
+        },
+    )
 }
 
 /// Makes an instance of `class`, which must have come from [`slots::subclass`] of `T`.

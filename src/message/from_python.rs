@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyByteArray, PyBytes, PyDict, PyInt, PyMapping, PyString};
 use tfmsg_messages::builder::{self, Refusal};
-use tfmsg_messages::{FieldRef, Key, List, Map, Reflect, SCHEMA, Value, View};
+use tfmsg_messages::{FieldRef, Key, List, Map, Reflect, SCHEMA, Value, ValueRef, View};
 use tfmsg_messages::{
     copy_bytes, copy_str, default_instance, enum_of, message_of, new_message, unshare,
 };
@@ -42,29 +42,37 @@ pub struct Input {
     pub depth: u32,
 }
 
-/// Sets the fields of `message`, which lies `depth` deep, from a dict. `unknown` makes the error
+/// Sets the fields of `message`, which lies `depth` deep, by name. `unknown` makes the error
 /// for a name that is no field.
 #[inline]
-pub fn fill(
+pub fn fill<'py>(
     message: &mut dyn Reflect,
-    fields: &Bound<PyDict>,
+    fields: impl IntoIterator<Item = (Bound<'py, PyAny>, Bound<'py, PyAny>)>,
     depth: u32,
     unknown: fn(String) -> PyErr,
 ) -> PyResult<()> {
     let owner = message.message_type();
-    let mut oneofs: Vec<&Field> = Vec::new();
+    // The latest field of a oneof is kept apart, so that most calls allocate nothing.
+    let (mut last_member, mut more_members) = (None, Vec::new());
     for (name, object) in fields {
         let field = classes::field_named(owner, &name)?
             .ok_or_else(|| unknown(no_such_field(owner, &name.to_string())))?;
         let subject = Subject { owner, field };
-        if field.oneof.is_some() && fields.len() > 1 {
-            if let Some(rival) = oneofs.iter().find(|earlier| earlier.oneof == field.oneof) {
+        if field.oneof.is_some() {
+            if let Some(rival) = last_member
+                .iter()
+                .chain(&more_members)
+                .find(|earlier: &&&Field| earlier.oneof == field.oneof)
+            {
                 return Err(errors::value(format!(
                     "{subject}: {} of the same oneof is given too",
                     rival.name
                 )));
             }
-            oneofs.push(field);
+            more_members.extend(last_member.replace(field));
+        }
+        if field.is_singular() && set_plain(message, field, &object) {
+            continue;
         }
         let staged = Input { subject, form: Form::Plain, depth }.whole(&object)?;
         builder::check_depth(depth, field, staged.get())
@@ -72,6 +80,25 @@ pub fn fill(
         builder::assign(message, field, staged.get());
     }
     Ok(())
+}
+
+/// Sets a field from an exact `int` or `str` that suits it, which is most of what a constructor is
+/// given, without the moves of staging. Gives `false`, and changes nothing, for all else.
+#[inline(always)]
+fn set_plain(message: &mut dyn Reflect, field: &Field, object: &Bound<PyAny>) -> bool {
+    let mut set = |value: ValueRef| message.field_mut(field.index).one().set(value);
+    match field.kind {
+        Kind::Int64 if object.is_exact_instance_of::<PyInt>() => {
+            object.extract().map(|number| set(ValueRef::I64(number))).is_ok()
+        }
+        Kind::Int32 if object.is_exact_instance_of::<PyInt>() => {
+            object.extract().map(|number| set(ValueRef::I32(number))).is_ok()
+        }
+        Kind::String => object.cast_exact::<PyString>().is_ok_and(|text| {
+            text.to_str().map(|text| set(ValueRef::Str(&copy_str(text)))).is_ok()
+        }),
+        _ => false,
+    }
 }
 
 #[cold]

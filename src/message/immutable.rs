@@ -152,7 +152,7 @@ impl Message {
         ))
     }
 
-    /// Write a file, in the format that its name implies, as for `read`; .gz compresses.
+    /// Write a path or a binary file, in the format that its name implies; .gz compresses.
     ///
     /// A failure leaves any earlier file whole.
     #[pyo3(signature = (path, *, format = None, compression = None))]
@@ -224,9 +224,14 @@ impl Message {
     fn to_json(
         &self,
         py: Python,
-        indent: Option<u8>,
+        indent: Option<i64>,
         preserving_proto_field_name: bool,
     ) -> PyResult<String> {
+        let narrow = |indent| {
+            u8::try_from(indent)
+                .map_err(|_| errors::value(format!("indent must be from 0 to 255, not {indent}")))
+        };
+        let indent = indent.map(narrow).transpose()?;
         let options = json::PrintOptions {
             indent: indent.map(usize::from),
             declared_names: preserving_proto_field_name,

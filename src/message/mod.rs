@@ -33,4 +33,5 @@ pub use immutable::Message;
 pub use mapping::MapView;
 pub use reflection::MessageOrBuilder;
 pub use sequence::SequenceView;
+pub use to_python::message as wrap;
 pub use unknown::UnknownFieldSet;

@@ -4,7 +4,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use tfmsg_messages::builder::{Builder, Place, Refusal};
-use tfmsg_messages::{FieldRef, Value, default_value};
+use tfmsg_messages::{FieldRef, Value, ValueRef, default_value, message_of, new_message, unshare};
 use tfmsg_schema::{Field, Form, Operation, Shape};
 
 use super::from_python::{self, Input};
@@ -136,6 +136,24 @@ impl<'py> Call<'_, 'py> {
                 Err(errors::expected(self.subject(), "a builder", self.object))
             }
         }
+    }
+
+    /// Appends a message made from keywords, without making a Python object for it.
+    pub fn add_from_fields(
+        &self,
+        fields: impl Iterator<Item = (Object<'py>, Object<'py>)>,
+    ) -> PyResult<Object<'py>> {
+        let (Target::Builder(builder), Some(child_type)) =
+            (self.target, message_of(self.field.kind))
+        else {
+            unreachable!("only a builder's list of messages has this method")
+        };
+        let mut child = new_message(child_type);
+        from_python::fill(unshare(&mut child), fields, 0, errors::wrong_type)?;
+        builder
+            .insert(self.field, None, ValueRef::Message(&*child))
+            .map_err(|refusal| errors::refused(self.subject(), refusal))?;
+        Ok(self.object.clone())
     }
 
     fn nested(

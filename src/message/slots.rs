@@ -9,9 +9,9 @@ use std::ptr::null_mut;
 
 use pyo3::ffi::{self, Py_ssize_t, PyObject};
 use pyo3::prelude::*;
-use pyo3::types::PyType;
+use pyo3::types::{PyTuple, PyType};
 use tfmsg_messages::SCHEMA;
-use tfmsg_schema::{Field, Form, MessageType, Method, Shape};
+use tfmsg_schema::{Field, Form, MessageType, Method, Operation, Shape};
 
 use super::target::{Subject, Target};
 use super::{Builder, Message, classes, operations};
@@ -37,8 +37,10 @@ pub fn subclass<'py>(
     };
     let method = |(index, method): (usize, &Method)| ffi::PyMethodDef {
         ml_name: forever(&*method.name),
-        ml_meth: ffi::PyMethodDefPointer { PyCFunctionFast: ENTRY_POINTS[index / 32][index % 32] },
-        ml_flags: ffi::METH_FASTCALL,
+        ml_meth: ffi::PyMethodDefPointer {
+            PyCFunctionFastWithKeywords: ENTRY_POINTS[index / 32][index % 32],
+        },
+        ml_flags: ffi::METH_FASTCALL | ffi::METH_KEYWORDS,
         ml_doc: forever(format!(
             "{}\n--\n\n{}",
             text_signature(method),
@@ -80,6 +82,9 @@ pub fn subclass<'py>(
 
 fn text_signature(method: &Method) -> String {
     let (names, required) = method.operation.parameters();
+    if method.operation == Operation::AddOrInsert {
+        return format!("{}($self, {}=..., {}=..., /, **fields)", method.name, names[0], names[1]);
+    }
     let parameter =
         |(index, name)| format!(", {name}{}", if index < required { "" } else { "=None" });
     format!(
@@ -185,26 +190,42 @@ fn immutable(message: &Message, field: &'static Field) -> PyErr {
 /// a function of its own.
 unsafe extern "C" fn entry_point<const HIGH: usize, const LOW: usize>(
     object: *mut PyObject,
-    arguments: *mut *mut PyObject,
+    arguments: *const *mut PyObject,
     count: Py_ssize_t,
+    keywords: *mut PyObject,
 ) -> *mut PyObject {
     // SAFETY: CPython's own promises for a `METH_FASTCALL` method.
-    unsafe { call(object, arguments, count as usize, 32 * HIGH + LOW) }
+    unsafe { call(object, arguments, count as usize, keywords, 32 * HIGH + LOW) }
 }
 
 #[inline(never)]
 unsafe fn call(
     object: *mut PyObject,
-    arguments: *mut *mut PyObject,
+    arguments: *const *mut PyObject,
     count: usize,
+    keywords: *mut PyObject,
     index: usize,
 ) -> *mut PyObject {
-    // SAFETY: the GIL is held, and `arguments` holds `count` live objects.
+    // SAFETY: the GIL is held, and `arguments` holds `count` live objects, and then one for
+    // each name in `keywords`, which is a tuple or null.
     unsafe {
         enter(object, null_mut(), |object| {
             let target = Target::expect(object, None, "self")?;
             let method = &classes::methods(target.message_type())[index];
             let (names, required) = method.operation.parameters();
+            let call = operations::Call { object, target, field: method.field, form: method.form };
+            if let Some(keywords) = Borrowed::from_ptr_or_opt(object.py(), keywords) {
+                if method.operation != Operation::AddOrInsert || count > 0 {
+                    return Err(errors::wrong_type(format!(
+                        "{}() takes no keywords here",
+                        method.name
+                    )));
+                }
+                let keywords = keywords.cast_unchecked::<PyTuple>();
+                let values = (0..keywords.len())
+                    .map(|index| Borrowed::from_ptr(object.py(), *arguments.add(index)).to_owned());
+                return call.add_from_fields(keywords.iter().zip(values)).map(Bound::into_ptr);
+            }
             if !(required..=names.len()).contains(&count) {
                 let signature = text_signature(method)
                     .replace("$self, ", "")
@@ -216,7 +237,6 @@ unsafe fn call(
                 (index < count).then(|| Borrowed::from_ptr(object.py(), *arguments.add(index)))
             };
             let (first, second) = (argument(0), argument(1));
-            let call = operations::Call { object, target, field: method.field, form: method.form };
             call.run(method.operation, first.as_deref(), second.as_deref()).map(Bound::into_ptr)
         })
     }
@@ -229,4 +249,4 @@ macro_rules! entry_points {
 }
 
 /// The largest type has under half as many methods.
-static ENTRY_POINTS: [[ffi::PyCFunctionFast; 32]; 32] = entry_points!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+static ENTRY_POINTS: [[ffi::PyCFunctionFastWithKeywords; 32]; 32] = entry_points!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);

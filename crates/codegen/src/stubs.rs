@@ -114,10 +114,7 @@ impl Stub<'_> {
         self.scope(message.full_name, depth);
         let names: String = message.field_names().map(|name| format!("{name:?}, ")).collect();
         self.line(depth, &format!("__match_args__ = ({names})"));
-        let keyword =
-            |field: &Field| format!(", {}: {} = ...", field.name, self.field_input(field));
-        let keywords: String = message.fields.iter().map(keyword).collect();
-        let keywords = if keywords.is_empty() { keywords } else { format!(", *{keywords}") };
+        let keywords = self.keywords(message);
         for (decorator, signature) in [
             ("", format!("__new__(cls{keywords}) -> {own}")),
             ("", format!("replace(self{keywords}) -> {own}")),
@@ -143,7 +140,21 @@ impl Stub<'_> {
         for name in ["build", "build_partial", "get_default_instance_for_type"] {
             self.function(depth + 1, "", &format!("{name}(self) -> {own}"), "");
         }
+        self.function(depth + 1, "", &format!("__new__(cls{keywords}) -> {own}.Builder"), "");
+        let other = format!("{own} | {own}.Builder | _Buffer | _t.IO[_b.bytes]");
+        let merge = format!(
+            "merge_from(self, other: {other}, *, limits: _native.Limits | None = None) -> _t.Self"
+        );
+        self.function(depth + 1, "", &merge, "");
         self.members(message, depth + 1, true);
+    }
+
+    /// The parameters that set a message's fields by keyword.
+    fn keywords(&mut self, message: &MessageType) -> String {
+        let keyword =
+            |field: &Field| format!(", {}: {} = ...", field.name, self.field_input(field));
+        let keywords: String = message.fields.iter().map(keyword).collect();
+        if keywords.is_empty() { keywords } else { format!(", *{keywords}") }
     }
 
     fn members(&mut self, message: &MessageType, depth: usize, on_builder: bool) {
@@ -203,7 +214,15 @@ impl Stub<'_> {
             GetBuilder => (none, builder),
             SetAt => (format!("{index}{value}"), chain),
             AddOrInsert => {
+                let Kind::Message(child) = field.kind else {
+                    unreachable!("only messages are inserted")
+                };
+                let keywords = self.keywords(&self.schema.messages[usize::from(child)]);
                 return vec![
+                    (
+                        if keywords.is_empty() { ", **fields: _t.Never".into() } else { keywords },
+                        chain.clone(),
+                    ),
                     (format!(", index_or_value: {input}, /"), chain.clone()),
                     (format!(", index_or_value: _t.SupportsIndex{value}, /"), chain),
                 ];
@@ -261,7 +280,10 @@ impl Stub<'_> {
     fn field_output(&mut self, field: &Field, form: Form) -> String {
         let value = self.output(field.kind, form);
         match field.shape {
-            Shape::Repeated { .. } => format!("_abc.Sequence[{value}]"),
+            Shape::Repeated { .. } => match field.kind {
+                Kind::String | Kind::Bytes | Kind::Message(_) => format!("_abc.Sequence[{value}]"),
+                _ => format!("_native._Numbers[{value}]"),
+            },
             Shape::Map { key } => {
                 format!("_abc.Mapping[{}, {value}]", self.output(key, Form::Plain))
             }

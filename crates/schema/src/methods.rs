@@ -94,7 +94,7 @@ impl Operation {
             GetBuilder => "Set the field if it is unset, and return its live builder",
             SetAt => "Replace the element at an index",
             Add => "Append an element",
-            AddOrInsert => "Append an element, or insert it when an index comes first",
+            AddOrInsert => "Append a message or one made from keywords, or insert one at an index",
             AddAll => "Append each of the elements",
             RemoveAt => "Remove the element at an index",
             AddBuilder => "Append or insert an empty element, and return its live builder",

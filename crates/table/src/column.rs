@@ -71,21 +71,35 @@ impl Column {
             (Self::Int64(column), Cell::Int(value)) => column.append_value(*value),
             (Self::Uint64(column), Cell::Uint(value)) => column.append_value(*value),
             (Self::Float64(column), Cell::Float(value)) => column.append_value(*value),
-            (Self::String(column), Cell::Text(value)) => {
-                check_size(column.values_slice().len() + value.len())?;
-                column.append_value(value);
-            }
+            (column, Cell::Text(value)) => column.push_text(value)?,
             (Self::Binary(column), Cell::Bytes(value)) => {
                 check_size(column.values_slice().len() + value.len())?;
                 column.append_value(value);
             }
-            (Self::Int64(column), _) => column.append_null(),
-            (Self::Uint64(column), _) => column.append_null(),
-            (Self::Float64(column), _) => column.append_null(),
-            (Self::String(column), _) => column.append_null(),
-            (Self::Binary(column), _) => column.append_null(),
+            (column, _) => column.push_null(),
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    pub fn push_text(&mut self, text: &str) -> Result<()> {
+        match self {
+            Self::String(column) => check_size(column.values_slice().len() + text.len())
+                .map(|_| column.append_value(text))?,
+            other => other.push_null(),
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn push_null(&mut self) {
+        match self {
+            Self::Int64(column) => column.append_null(),
+            Self::Uint64(column) => column.append_null(),
+            Self::Float64(column) => column.append_null(),
+            Self::String(column) => column.append_null(),
+            Self::Binary(column) => column.append_null(),
+        }
     }
 
     pub fn finish(self) -> ArrayRef {

@@ -16,6 +16,8 @@ pub struct Filter {
     pub name: Option<Vec<String>>,
     pub start_ps: Option<i64>,
     pub end_ps: Option<i64>,
+    /// Narrows the window to this step's.
+    pub step: Option<i64>,
 }
 
 /// A filter applied to one trace.
@@ -106,13 +108,17 @@ impl Trace {
                 "the window starts at {start} ps, after its end at {end} ps"
             )));
         }
-        Ok(Selection {
+        let mut selection = Selection {
             planes,
             lines,
             names: event_names,
             window,
             notes: note.into_iter().collect(),
-        })
+        };
+        if let Some(step) = filter.step {
+            self.narrow_to_step(&mut selection, step)?;
+        }
+        Ok(selection)
     }
 }
 

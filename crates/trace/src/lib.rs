@@ -3,7 +3,9 @@
 //! Opening [indexes](index) the framing and cuts each line's events into chunks. A query then
 //! [scans](scan) its chunks on all cores, and decodes only the fields that it wants.
 
+mod analysis;
 mod dictionary;
+mod export;
 mod filter;
 mod ids;
 mod index;
@@ -15,6 +17,7 @@ mod stat;
 mod stat_columns;
 mod tally;
 
+pub use analysis::Activity;
 pub use filter::Filter;
 pub use index::{Input, OpenOptions};
 pub use model::Trace;

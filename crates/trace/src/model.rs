@@ -3,10 +3,12 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use tfmsg_messages::binary;
 use tfmsg_messages::tensorflow::profiler::{XEventMetadata, XLine, XPlane, XSpace, XStat};
 use tfmsg_table::Loss;
 use tfmsg_wire::{Error, Result, Source};
 
+use crate::analysis::Step;
 use crate::dictionary::{Dictionary, NameId};
 use crate::ids::IdMap;
 use crate::stat::StatValue;
@@ -20,6 +22,8 @@ pub struct Trace {
     pub(crate) threads: usize,
     /// For each stat's name, the kinds of value that it has on events; found on first need.
     pub(crate) stat_kinds: OnceLock<Vec<u8>>,
+    /// Found on first need.
+    pub(crate) steps: OnceLock<Vec<Step>>,
     /// The epoch time from which `start_ps` counts.
     pub start_time_ns: Option<i64>,
     /// What salvaging left out.
@@ -123,6 +127,21 @@ impl Trace {
 
     pub(crate) fn source_of(&self, plane: &Plane) -> &Source {
         &self.segments[plane.segment].source
+    }
+
+    /// The plane without its lines, and with all its metadata.
+    pub(crate) fn whole_header(&self, plane: &Plane) -> Result<XPlane> {
+        if !plane.lines.is_empty() {
+            return Ok(plane.header.clone());
+        }
+        let (source, mut header, mut buffer) =
+            (self.source_of(plane), XPlane::default(), Vec::new());
+        source.check_unchanged()?;
+        for range in &plane.header_ranges {
+            // Opening has read these bytes, so a fault here is one that was salvaged and reported.
+            let _ = binary::merge_part(&mut header, source.read(range.clone(), &mut buffer)?, 1);
+        }
+        Ok(header)
     }
 
     pub(crate) fn check_unchanged(&self) -> Result<()> {

@@ -24,6 +24,8 @@ pub struct Event {
     is_aggregated: bool,
     /// Where the event's fields lie in the chunk.
     content: (u32, u32),
+    /// The size of the fields before the stats, where only stats follow them; otherwise 0.
+    head_bytes: u8,
 }
 
 impl Event {
@@ -42,6 +44,12 @@ impl Event {
     #[inline(always)]
     pub fn content(&self) -> Range<usize> {
         self.content.0 as usize..self.content.1 as usize
+    }
+
+    /// The part of the content that holds all the stats.
+    #[inline(always)]
+    pub fn stats(&self) -> Range<usize> {
+        self.content.0 as usize + usize::from(self.head_bytes)..self.content.1 as usize
     }
 }
 
@@ -171,8 +179,9 @@ pub fn short_field(data: &[u8], at: usize, key: u8) -> Option<Range<usize>> {
 
 /// An event's numbers as they are stored.
 #[derive(Default)]
-pub struct Stored {
-    pub metadata_id: i64,
+struct Stored {
+    head_bytes: u8,
+    metadata_id: i64,
     offset_or_occurrences: i64,
     is_aggregated: bool,
     duration_ps: i64,
@@ -194,7 +203,8 @@ fn decode_events(
             },
         };
         at = content.end;
-        let Stored { metadata_id, offset_or_occurrences, is_aggregated, duration_ps } = stored;
+        let Stored { head_bytes, metadata_id, offset_or_occurrences, is_aggregated, duration_ps } =
+            stored;
         let start =
             offset_or_occurrences.checked_add(if is_aggregated { 0 } else { line_start_ps });
         let Some(start) =
@@ -208,6 +218,7 @@ fn decode_events(
             duration_ps,
             kind: plane.kind_ids.get(metadata_id).unwrap_or(0),
             is_aggregated,
+            head_bytes,
             content: (content.start as u32, content.end as u32),
         });
     }
@@ -232,6 +243,7 @@ fn usual_event(data: &[u8], at: usize) -> Option<(Stored, Range<usize>)> {
         offset_or_occurrences: number(OFFSET_KEY)?,
         is_aggregated: false,
         duration_ps: number(DURATION_KEY)?,
+        head_bytes: (at - content.start) as u8,
     };
     while at < content.end {
         at = short_field(data, at, STAT_KEY)?.end;
@@ -257,7 +269,7 @@ fn any_field(data: &[u8], at: &mut usize) -> Result<Option<(Stored, Range<usize>
 }
 
 /// Reads the fields of an event in any order.
-pub fn read_stored(reader: &mut Reader) -> Result<Stored> {
+fn read_stored(reader: &mut Reader) -> Result<Stored> {
     let mut stored = Stored::default();
     let mut stats = 0;
     while reader.has_more() {

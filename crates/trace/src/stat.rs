@@ -1,12 +1,22 @@
 //! Decodes an event's stats, for the queries that want them.
 
+use std::ops::Range;
+
 use tfmsg_messages::tensorflow::profiler::{XStat, XStatValueOneof};
 use tfmsg_table::Cell;
-use tfmsg_wire::{Error, Reader, Result};
+use tfmsg_wire::{Reader, Result, varint_in_word};
 
 use crate::dictionary::NameId;
 use crate::model::{Plane, Trace};
 use crate::scan::{Decoded, STAT_KEY};
+
+const ID_KEY: u8 = 0x08;
+const DOUBLE_KEY: u8 = 0x11;
+const UINT_KEY: u8 = 0x18;
+const INT_KEY: u8 = 0x20;
+const TEXT_KEY: u8 = 0x2a;
+const BYTES_KEY: u8 = 0x32;
+const REF_KEY: u8 = 0x38;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum StatValue<'a> {
@@ -44,6 +54,17 @@ impl<'a> StatValue<'a> {
     }
 
     #[inline]
+    pub fn int64(self) -> Option<i64> {
+        self.integer()?.try_into().ok()
+    }
+
+    /// Text that is not empty.
+    #[inline]
+    pub fn text(self) -> Option<&'a str> {
+        if let Self::Text(text) = self { Some(text).filter(|text| !text.is_empty()) } else { None }
+    }
+
+    #[inline]
     pub fn cell(self) -> Cell<'a> {
         match self {
             Self::Missing | Self::Ref(_) => Cell::Null,
@@ -67,90 +88,231 @@ impl Trace {
     }
 }
 
-impl<'a> Decoded<'a> {
-    /// Calls `visit` with the metadata id and the unresolved value of each stat that the event
-    /// at `row` holds itself.
-    #[inline(always)]
-    pub fn own_stats(&self, row: usize, mut visit: impl FnMut(i64, StatValue<'a>)) -> Result<()> {
-        let content = self.events[row].content();
-        let mut reader = Reader::new(self.data).at_depth(3).narrowed(content);
-        let mut index = 0;
-        let mut read_all = || {
-            while reader.has_more() {
-                match reader.key()? {
-                    key if key == u32::from(STAT_KEY) => {
-                        let (id, value) = reader.message(read_stat)?;
-                        visit(id, value);
-                        index += 1;
-                    }
-                    key if key & 7 == 0 => drop(reader.varint()?),
-                    key => reader.skip(key)?,
-                }
+/// The stats that a query wants, in its order.
+#[derive(Default)]
+pub struct Wanted {
+    /// By the id of a stat's name: its position, or one past any position.
+    positions: Vec<u32>,
+    pub len: usize,
+}
+
+impl Wanted {
+    pub fn new<'a>(trace: &Trace, names: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut wanted = Self::default();
+        for name in names {
+            if let Some(id) = trace.names.stats.id(name).map(|id| id as usize) {
+                wanted.positions.resize(wanted.positions.len().max(id + 1), u32::MAX);
+                wanted.positions[id] = wanted.len as u32;
             }
-            Ok(())
-        };
-        read_all()
-            .map_err(|error: Error| self.locate(error.in_element(index).in_field("stats"), row))
+            wanted.len += 1;
+        }
+        wanted
+    }
+
+    /// Whether the trace has none of them.
+    pub fn is_absent(&self) -> bool {
+        self.positions.is_empty()
+    }
+
+    #[inline(always)]
+    fn position(&self, plane: &Plane, id: i64) -> Option<usize> {
+        let position = *self.positions.get(plane.stat_ids.get(id)? as usize)? as usize;
+        (position < self.len).then_some(position)
+    }
+}
+
+/// A stat that is found but not yet read. It is two words, which stay in registers, where a
+/// `StatValue` is three, which go through memory.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Found {
+    /// The key of a varint value, one of the two below, or 0 where the event lacks the stat.
+    key: u8,
+    number: u64,
+}
+
+/// `number` is the stat's place in the chunk.
+const IN_CHUNK: u8 = 1;
+/// `number` is the stat's index in the event's metadata.
+const IN_METADATA: u8 = 2;
+
+impl Found {
+    /// Whether, for events of one kind, an equal `Found` always means an equal value.
+    #[inline(always)]
+    pub fn is_comparable(self) -> bool {
+        self.key != IN_CHUNK
+    }
+
+    #[inline(always)]
+    pub fn is_absent(self) -> bool {
+        self.key == 0
+    }
+}
+
+impl<'a> Decoded<'a> {
+    /// Calls `visit` with the metadata id of each stat that the event at `row` holds itself.
+    #[inline(always)]
+    pub fn own_stats(&self, row: usize, mut visit: impl FnMut(i64, Found)) -> Result<()> {
+        let Range { start: mut at, end } = self.events[row].stats();
+        while at < end {
+            if let Some((id, key, number, next)) = usual_stat(self.data, at, end) {
+                visit(id, Found { key, number });
+                at = next;
+                continue;
+            }
+            let (stat, next) = self.any_stat(row, at)?;
+            if let Some((id, _)) = stat {
+                visit(id, Found { key: IN_CHUNK, number: at as u64 });
+            }
+            at = next;
+        }
+        Ok(())
+    }
+
+    /// The value of a stat that was found on the event at `row`, with a `Ref` left as it is.
+    #[inline(always)]
+    pub fn unresolved(&self, row: usize, Found { key, number }: Found) -> StatValue<'a> {
+        match key {
+            INT_KEY => StatValue::Int(number as i64),
+            UINT_KEY => StatValue::Uint(number),
+            REF_KEY => StatValue::Ref(number as i64),
+            IN_METADATA => {
+                StatValue::of(&self.kind(&self.events[row]).metadata.stats[number as usize])
+            }
+            IN_CHUNK => match self.any_stat(row, number as usize) {
+                Ok((Some((_, value)), _)) => value,
+                _ => unreachable!("the stat was read when it was found"),
+            },
+            _ => StatValue::Missing,
+        }
+    }
+
+    #[inline(always)]
+    pub fn value(&self, row: usize, found: Found) -> StatValue<'a> {
+        self.trace.resolve(self.plane, self.unresolved(row, found))
+    }
+
+    /// Reads any field of an event. Gives it if it is a stat, and where the next one starts.
+    #[inline(never)]
+    fn any_stat(&self, row: usize, at: usize) -> Result<(Option<(i64, StatValue<'a>)>, usize)> {
+        let content = self.events[row].content();
+        let mut reader = Reader::new(self.data).at_depth(3).narrowed(at..content.end);
+        let stat = reader.key().and_then(|key| match key == u32::from(STAT_KEY) {
+            true => reader.message(read_stat).map(Some),
+            false => reader.skip(key).map(|()| None),
+        });
+        stat.map(|stat| (stat, reader.position())).map_err(|error| {
+            let mut before = Reader::new(self.data).narrowed(content.start..at);
+            let keys =
+                std::iter::from_fn(|| before.key().ok().filter(|key| before.skip(*key).is_ok()));
+            let index = keys.filter(|key| *key == u32::from(STAT_KEY)).count();
+            self.locate(error.in_element(index).in_field("stats"), row)
+        })
     }
 
     /// Calls `visit` for each of the event's own stats, then for each of its metadata's. So the
     /// first with a name is the one that counts.
+    #[inline(always)]
+    fn each_stat(&self, row: usize, mut visit: impl FnMut(i64, Found)) -> Result<()> {
+        self.own_stats(row, &mut visit)?;
+        for (stat, number) in self.kind(&self.events[row]).metadata.stats.iter().zip(0..) {
+            visit(stat.metadata_id, Found { key: IN_METADATA, number });
+        }
+        Ok(())
+    }
+
+    /// As `each_stat`, with names and values.
     #[inline]
     pub fn all_stats(
         &self,
         row: usize,
         mut visit: impl FnMut(Option<NameId>, StatValue<'a>),
     ) -> Result<()> {
-        let mut visit =
-            |id, value| visit(self.plane.stat_ids.get(id), self.trace.resolve(self.plane, value));
-        self.own_stats(row, &mut visit)?;
-        for stat in &self.kind(&self.events[row]).metadata.stats {
-            visit(stat.metadata_id, StatValue::of(stat));
-        }
-        Ok(())
+        self.each_stat(row, |id, found| visit(self.plane.stat_ids.get(id), self.value(row, found)))
     }
 
-    /// Fills `values` with the stats that count for the event at `row`, one for each of `wanted`.
-    #[inline]
-    pub fn pick_stats(
-        &self,
-        row: usize,
-        wanted: &[Option<NameId>],
-        values: &mut [Option<StatValue<'a>>],
-    ) -> Result<()> {
-        values.fill(None);
-        let mut keep = |id, value| {
-            let Some(name) = self.plane.stat_ids.get(id) else { return };
-            for (wanted, slot) in wanted.iter().zip(&mut *values) {
-                if *wanted == Some(name) && slot.is_none() {
-                    *slot = Some(self.trace.resolve(self.plane, value));
+    /// Puts in `slots`, which must be blank, the stats that count for the event at `row`.
+    #[inline(always)]
+    pub fn pick_stats(&self, row: usize, wanted: &Wanted, slots: &mut [Found]) -> Result<()> {
+        self.each_stat(
+            row,
+            #[inline(always)]
+            |id, found| {
+                if let Some(slot) = wanted
+                    .position(self.plane, id)
+                    .map(|at| &mut slots[at])
+                    .filter(|slot| slot.is_absent())
+                {
+                    *slot = found;
                 }
-            }
-        };
-        self.own_stats(row, &mut keep)?;
-        for stat in &self.kind(&self.events[row]).metadata.stats {
-            keep(stat.metadata_id, StatValue::of(stat));
-        }
-        Ok(())
+            },
+        )
     }
+
+    /// As `pick_stats`, for a query that knows its stats as it is written.
+    #[inline(always)]
+    pub fn picked<const N: usize>(&self, row: usize, wanted: &Wanted) -> Result<[Found; N]> {
+        let mut slots = [Found::default(); N];
+        self.pick_stats(row, wanted, &mut slots)?;
+        Ok(slots)
+    }
+
+    /// An id's 64 bits, which writers store as signed or as unsigned.
+    #[inline(always)]
+    pub fn bits(&self, row: usize, found: Found) -> Option<u64> {
+        match found.key {
+            INT_KEY | UINT_KEY => Some(found.number),
+            0 => None,
+            _ => self.unresolved(row, found).integer().map(|number| number as u64),
+        }
+    }
+}
+
+/// Decodes a stat laid out as most are: a small id, and a varint. Gives the id, the value's key,
+/// the value, and where the next field starts.
+#[inline(always)]
+fn usual_stat(data: &[u8], at: usize, end: usize) -> Option<(i64, u8, u64, usize)> {
+    let window: &[u8; 16] = data.get(at..)?.first_chunk()?;
+    let (id, key, value_at) = match *window {
+        [STAT_KEY, _, ID_KEY, id @ ..0x80, key, ..] => (i64::from(id), key, 5),
+        [STAT_KEY, _, ID_KEY, low, high @ ..0x80, key, ..] => {
+            (i64::from(low & 0x7f) | i64::from(high) << 7, key, 6)
+        }
+        _ => return None,
+    };
+    let (number, size) = match varint_in_word(window, value_at) {
+        Some(found) => found,
+        None => {
+            let mut reader = Reader::new(&window[value_at..]);
+            (reader.varint().ok()?, reader.position())
+        }
+    };
+    let size = value_at + size;
+    let is_whole = usize::from(window[1]) + 2 == size && at + size <= end;
+    (is_whole && matches!(key, UINT_KEY | INT_KEY | REF_KEY)).then_some((
+        id,
+        key,
+        number,
+        at + size,
+    ))
 }
 
 #[inline(always)]
 fn read_stat<'a>(reader: &mut Reader<'a>) -> Result<(i64, StatValue<'a>)> {
     let (mut id, mut value) = (0, StatValue::Missing);
     while reader.has_more() {
-        match reader.key()? {
-            0x08 => id = reader.varint()? as i64,
-            0x11 => value = StatValue::Double(f64::from_le_bytes(reader.fixed()?)),
-            0x18 => value = StatValue::Uint(reader.varint()?),
-            0x20 => value = StatValue::Int(reader.varint()? as i64),
-            0x2a => {
+        let key = reader.key()?;
+        match u8::try_from(key).unwrap_or(0) {
+            ID_KEY => id = reader.varint()? as i64,
+            DOUBLE_KEY => value = StatValue::Double(f64::from_le_bytes(reader.fixed()?)),
+            UINT_KEY => value = StatValue::Uint(reader.varint()?),
+            INT_KEY => value = StatValue::Int(reader.varint()? as i64),
+            TEXT_KEY => {
                 value =
                     StatValue::Text(reader.string().map_err(|error| error.in_field("str_value"))?)
             }
-            0x32 => value = StatValue::Bytes(reader.bytes()?),
-            0x38 => value = StatValue::Ref(reader.varint()? as i64),
-            key => reader.skip(key)?,
+            BYTES_KEY => value = StatValue::Bytes(reader.bytes()?),
+            REF_KEY => value = StatValue::Ref(reader.varint()? as i64),
+            _ => reader.skip(key)?,
         }
     }
     Ok((id, value))

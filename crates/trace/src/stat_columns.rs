@@ -1,13 +1,13 @@
 //! Gives a stat a column: its name, its type, and each value in that type.
 
 use tfmsg_messages::push_double;
-use tfmsg_table::{Cell, ColumnType};
+use tfmsg_table::{Cell, Column, ColumnType};
 use tfmsg_wire::{Error, Result, spelling};
 
 use crate::dictionary::NameId;
 use crate::model::Trace;
 use crate::scan::Decoded;
-use crate::stat::StatValue;
+use crate::stat::{Found, StatValue, Wanted};
 
 pub struct StatRequest {
     pub name: String,
@@ -21,11 +21,11 @@ pub struct StatColumn {
     pub column_type: ColumnType,
 }
 
-/// The stats that a query asked for, as parallel lists.
+/// The stats that a query asked for.
 #[derive(Default)]
 pub struct StatColumns {
     pub columns: Vec<StatColumn>,
-    pub ids: Vec<Option<NameId>>,
+    pub wanted: Wanted,
     pub notes: Vec<String>,
 }
 
@@ -65,7 +65,7 @@ impl Trace {
                 }
             };
             for (row, event) in chunk.events.iter().enumerate() {
-                chunk.own_stats(row, &mut note)?;
+                chunk.own_stats(row, |id, found| note(id, chunk.unresolved(row, found)))?;
                 let shared = &chunk.kind(event).metadata.stats;
                 if !shared.is_empty() && seen.insert((chunk.line.plane, event.kind)) {
                     shared.iter().for_each(|stat| note(stat.metadata_id, StatValue::of(stat)));
@@ -107,9 +107,9 @@ impl Trace {
             while taken.contains(&&*column) || is_requested(&column) {
                 column = format!("stat_{column}");
             }
-            found.ids.push(id);
             found.columns.push(StatColumn { stat: name.clone(), column, column_type });
         }
+        found.wanted = Wanted::new(self, found.columns.iter().map(|column| &*column.stat));
         Ok(found)
     }
 
@@ -141,19 +141,34 @@ impl Trace {
 impl StatColumn {
     /// The value in the column's type. Only a type that the caller gave can fail.
     #[inline]
-    pub fn cell<'a>(
-        &self,
-        value: Option<StatValue<'a>>,
-        chunk: &Decoded,
-        row: usize,
-    ) -> Result<Cell<'a>> {
-        let value = value.unwrap_or_default();
+    pub fn cell<'a>(&self, found: Found, chunk: &Decoded<'a>, row: usize) -> Result<Cell<'a>> {
+        let value = chunk.value(row, found);
         match (value, self.column_type) {
             (StatValue::Missing, _)
             | (StatValue::Int(_), ColumnType::Int64)
             | (StatValue::Text(_), ColumnType::String) => Ok(value.cell()),
             _ => convert(value, self.column_type).ok_or_else(|| self.misfit(value, chunk, row)),
         }
+    }
+
+    /// Appends the stat of each of `rows`.
+    pub fn extend(
+        &self,
+        column: &mut Column,
+        chunk: &Decoded,
+        rows: impl Iterator<Item = (usize, Found)>,
+    ) -> Result<()> {
+        for (row, found) in rows {
+            match (&mut *column, chunk.value(row, found)) {
+                (Column::Int64(numbers), StatValue::Int(number)) => numbers.append_value(number),
+                (column, StatValue::Text(text)) if self.column_type == ColumnType::String => {
+                    column.push_text(text)?
+                }
+                (column, StatValue::Missing) => column.push_null(),
+                (column, _) => column.push(&self.cell(found, chunk, row)?)?,
+            }
+        }
+        Ok(())
     }
 
     #[cold]

@@ -1,6 +1,5 @@
 //! Sums spans by group, with their self time, in one pass. `top` and `ops` both run on this.
 
-use std::hash::Hash;
 use std::sync::{Mutex, PoisonError};
 
 use foldhash::fast::RandomState;
@@ -173,20 +172,29 @@ impl Trace {
 }
 
 /// Numbers the distinct keys that threads come upon.
-pub struct Groups<K>(Mutex<IndexSet<K, RandomState>>);
+#[derive(Default)]
+pub struct Groups(Mutex<IndexSet<Vec<Cell<'static>>, RandomState>>);
 
-impl<K: Hash + Eq> Groups<K> {
-    pub fn new() -> Self {
-        Self(Mutex::default())
-    }
+/// The keys that one thread has met, which spare it the lock.
+#[derive(Default)]
+pub struct KnownGroups(foldhash::HashMap<Vec<Cell<'static>>, GroupId>);
 
-    /// Takes a lock, so a thread remembers the ids that it has had.
-    pub fn id(&self, key: K) -> GroupId {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert_full(key).0 as GroupId
+impl Groups {
+    #[inline]
+    pub fn id(&self, known: &mut KnownGroups, key: &[Cell]) -> GroupId {
+        // The map is seen with a shorter lifetime, so that borrowed cells can be its key.
+        let seen: &foldhash::HashMap<Vec<Cell>, GroupId> = &known.0;
+        seen.get(key).copied().unwrap_or_else(|| {
+            let key: Vec<_> = key.iter().map(Cell::to_static).collect();
+            let (id, _) =
+                self.0.lock().unwrap_or_else(PoisonError::into_inner).insert_full(key.clone());
+            known.0.insert(key, id as GroupId);
+            id as GroupId
+        })
     }
 
     /// By id.
-    pub fn into_keys(self) -> impl Iterator<Item = K> {
+    pub fn into_keys(self) -> impl Iterator<Item = Vec<Cell<'static>>> {
         self.0.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter()
     }
 }

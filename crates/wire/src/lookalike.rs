@@ -32,7 +32,7 @@ pub fn describe(head: &[u8]) -> Option<String> {
         "this is a tar archive; unpack it first"
     } else if is_text && matches!(text, [b'{' | b'[', ..]) {
         match holds(b"\"traceEvents\"") + holds(b"\"ph\"") + holds(b"\"displayTimeUnit\"") {
-            0 => "this is JSON, not a binary file",
+            0 => "this is JSON, not a binary file; a message in JSON needs format=\"json\"",
             _ => "this is a Chrome JSON trace; the profiler writes the .xplane.pb file beside it",
         }
     } else if is_text && text.starts_with(b"<") {
@@ -44,7 +44,7 @@ pub fn describe(head: &[u8]) -> Option<String> {
             "{CONVERTED} that replaced bytes with U+FFFD; copy it again as binary"
         ));
     } else if is_text && !text.is_empty() {
-        "this is text, not a binary file"
+        "this is text, not a binary file; a message in text format needs format=\"text\""
     } else if starts(b"\r\n") {
         return Some(format!("{CONVERTED} that turned LF into CRLF; copy it again as binary"));
     } else {

@@ -34,6 +34,21 @@ def count(text: str) -> int:
     return int(text)
 
 
+def percent(text: str) -> float:
+    if not re.fullmatch(r"-?(\d+\.?\d*|\.\d+)%?", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a percentage")
+    return float(text.removesuffix("%"))
+
+
+def names(given: list[str] | None) -> list[str]:
+    """The names in an option that takes commas and may be repeated."""
+    return [name for group in given or [] for name in group.split(",")]
+
+
+def is_for_people(arguments: argparse.Namespace) -> bool:
+    return arguments.format in (None, "table") and not arguments.output
+
+
 def _time_ps(text: str) -> int:
     from decimal import Decimal
 
@@ -46,7 +61,7 @@ def _time_ps(text: str) -> int:
 def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format",
-        choices=["table", "csv", "json"],
+        choices=["table", "csv", "json", "jsonl"],
         help="default: table; CSV and JSON have times in picoseconds",
     )
     parser.add_argument(
@@ -68,7 +83,7 @@ def add_limit(parser: argparse.ArgumentParser) -> None:
 
 
 def limit(arguments: argparse.Namespace) -> int | None:
-    if arguments.limit is None and arguments.format in (None, "table") and not arguments.output:
+    if arguments.limit is None and is_for_people(arguments):
         return ROWS_SHOWN
     return arguments.limit or None
 

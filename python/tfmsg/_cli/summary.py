@@ -4,12 +4,14 @@ import argparse
 import datetime
 
 from tfmsg._cli import options, terminal
-from tfmsg._display import duration
+from tfmsg._digests import StepTimes, quiet_rows
+from tfmsg._display import duration, filled
 from tfmsg._filters import checked
 from tfmsg._table import Table
 from tfmsg._trace import Trace
 
 _LINES_SHOWN = 40
+_OPS_SHOWN = 5
 
 
 def show(trace: Trace, arguments: argparse.Namespace) -> None:
@@ -17,7 +19,7 @@ def show(trace: Trace, arguments: argparse.Namespace) -> None:
     table = Table(trace._open.lines(checked(filters), True))
     problems = [f"Profiler error: {text}" for text in trace.errors]
     problems += [f"Profiler warning: {text}" for text in trace.warnings]
-    if arguments.output or arguments.format in ("csv", "json"):
+    if not options.is_for_people(arguments):
         for problem in problems:
             terminal.say(problem)
         terminal.emit(table, arguments.format, arguments.output)
@@ -37,8 +39,18 @@ def show(trace: Trace, arguments: argparse.Namespace) -> None:
         terminal.print_line(
             f"Span:     {duration(end - start)}, from {duration(start)} to {duration(end)}"
         )
+    steps = quiet_rows(trace._open.steps(checked(filters)))
+    terminal.print_line(f"Steps:    {StepTimes(steps) if steps else 'none'}")
     for problem in problems:
         terminal.print_line(problem)
+
+    terminal.print_line()
+    if ops := quiet_rows(trace._open.ops(checked(filters), _OPS_SHOWN, False)):
+        terminal.print_rows(
+            filled(["name", "module", "category", "count", "self_ps", "share"], ops), ops
+        )
+    else:
+        terminal.print_line("No ops here; `tfmsg top` shows where the time went.")
 
     where = ["host", "plane"] if len(trace.hosts) > 1 else ["plane"]
     terminal.print_line()

@@ -96,7 +96,9 @@ def emit(table: Table, format: str | None, path: str | None) -> None:
         if format is None and suffix not in (".json", ".txt", ""):
             return table.write(path)
         format = format or ("json" if suffix == ".json" else "table")
-    if format in ("csv", "json"):
+        if format == "table" and compression:
+            raise ValueError(f"{path}: only csv, json and jsonl are compressed")
+    if format in ("csv", "json", "jsonl"):
         with output(path) as file:
             table._table.write_text(file, format, compression)
     elif path is None:

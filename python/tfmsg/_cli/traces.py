@@ -27,6 +27,55 @@ def add_commands(commands: options.Commands) -> None:
     )
     options.add_output(parser)
 
+    parser = _add(commands, ops)
+    options.add_limit(parser)
+    parser.add_argument(
+        "--per-step", action="store_true", help="split by the step that launched each op"
+    )
+    options.add_output(parser)
+
+    parser = _add(commands, steps)
+    options.add_output(parser)
+
+    parser = options.add_command(commands, diff)
+    parser.add_argument("before", help="a trace file or directory")
+    parser.add_argument("after")
+    parser.add_argument(
+        "--per-step",
+        action=argparse.BooleanOptionalAction,
+        help="compare means over steps (default: when both traces have steps)",
+    )
+    parser.add_argument(
+        "--fail-above",
+        type=options.percent,
+        metavar="PERCENT",
+        help="exit with status 3 if the ops' time grew by more than this",
+    )
+    options.add_limit(parser)
+    options.add_trace_options(parser)
+    options.add_output(parser)
+
+    parser = _add(commands, export)
+    parser.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        metavar="FILE",
+        help=".json (for Perfetto), .xplane.pb, .parquet, .csv or .jsonl; add .gz to compress",
+    )
+    parser.add_argument(
+        "--stats",
+        action="append",
+        metavar="NAME",
+        help="stats to add to a table, with commas or repeated",
+    )
+    parser.add_argument("--nesting", action="store_true", help="add self_ps and depth to a table")
+
+    parser = _add(commands, report)
+    parser.add_argument(
+        "-o", "--output", default="report.html", metavar="FILE", help="default: report.html"
+    )
+
 
 def _add(
     commands: options.Commands, run: Callable[[argparse.Namespace], int | None]
@@ -42,7 +91,7 @@ def _add(
 
 
 def summary(arguments: argparse.Namespace) -> None:
-    """Show a trace's hosts, planes, lines and time span."""
+    """Show a trace's hosts, planes, lines, time span, step time and top ops."""
     from tfmsg._cli.summary import show
 
     show(options.open_trace(arguments, arguments.trace), arguments)
@@ -50,10 +99,50 @@ def summary(arguments: argparse.Namespace) -> None:
 
 def top(arguments: argparse.Namespace) -> None:
     """Show the events that took the most time."""
-    group_by = [column for given in arguments.group_by or ["name"] for column in given.split(",")]
+    group_by = options.names(arguments.group_by) or ["name"]
     sort = arguments.sort + "_ps" * (arguments.sort in ("self", "total", "min", "max"))
     trace = options.open_trace(arguments, arguments.trace)
     table = trace.top(
         limit=options.limit(arguments), sort=sort, group_by=group_by, **options.filters(arguments)
     )
     terminal.emit(table, arguments.format, arguments.output)
+
+
+def ops(arguments: argparse.Namespace) -> None:
+    """Show where the time went, by op."""
+    from tfmsg._cli.answers import show_ops
+
+    show_ops(options.open_trace(arguments, arguments.trace), arguments)
+
+
+def steps(arguments: argparse.Namespace) -> None:
+    """Show step times, with their median and spread."""
+    from tfmsg._cli.answers import show_steps
+
+    show_steps(options.open_trace(arguments, arguments.trace), arguments)
+
+
+def diff(arguments: argparse.Namespace) -> int:
+    """Compare the ops of two traces."""
+    from tfmsg._cli.answers import show_diff
+
+    before, after = (
+        options.open_trace(arguments, [path]) for path in (arguments.before, arguments.after)
+    )
+    return show_diff(before, after, arguments)
+
+
+def export(arguments: argparse.Namespace) -> None:
+    """Write events for Perfetto, as a table, or as a smaller or merged trace."""
+    trace, stats = options.open_trace(arguments, arguments.trace), options.names(arguments.stats)
+    trace.export(
+        arguments.output, stats=stats, nesting=arguments.nesting, **options.filters(arguments)
+    )
+
+
+def report(arguments: argparse.Namespace) -> None:
+    """Write one HTML file with a timeline, step times and the ops."""
+    options.open_trace(arguments, arguments.trace).report(
+        arguments.output, **options.filters(arguments)
+    )
+    terminal.print_line(f"Wrote {arguments.output}")

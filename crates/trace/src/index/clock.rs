@@ -3,6 +3,7 @@
 use tfmsg_wire::{Error, Result};
 
 use crate::model::{Trace, find_stat};
+use crate::stat::StatValue;
 
 pub const ENVIRONMENT_PLANE: &str = "Task Environment";
 pub const START_TIME_STAT: &str = "profile_start_time";
@@ -18,7 +19,7 @@ pub fn align(trace: &mut Trace) -> Result<()> {
     for plane in &trace.planes {
         if plane.header.name == ENVIRONMENT_PLANE && stated[plane.segment].is_none() {
             let stat = find_stat(&plane.header, &plane.header.stats, START_TIME_STAT);
-            stated[plane.segment] = stat.and_then(|stat| i64::try_from(stat.integer()?).ok());
+            stated[plane.segment] = stat.and_then(StatValue::int64);
         }
         let stamps = trace.lines[plane.lines.clone()].iter().map(|line| line.header.timestamp_ns);
         earliest[plane.segment] =

@@ -18,6 +18,7 @@ use crate::model::{Chunk, Kind, Line, Names, Plane, Segment, Trace, find_stat};
 use crate::stat::StatValue;
 use space::{IndexedPlane, IndexedSpace};
 
+pub use clock::{ENVIRONMENT_PLANE, START_TIME_STAT};
 pub use space::{LINE_KEY, PLANE_KEY};
 
 /// In a file merged from several hosts, the stat that names a plane's host.
@@ -58,6 +59,7 @@ impl Trace {
             names: Names::default(),
             threads: options.threads,
             stat_kinds: OnceLock::new(),
+            steps: OnceLock::new(),
             start_time_ns: None,
             losses: Vec::new(),
         };

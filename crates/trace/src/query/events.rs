@@ -2,8 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use arrow_array::builder::{Int32Builder, Int64Builder};
-use arrow_array::{ArrayRef, Int32Array, Int64Array, RecordBatch};
+use arrow_array::types::Int64Type;
+use arrow_array::{
+    ArrayRef, ArrowPrimitiveType, Int32Array, Int64Array, PrimitiveArray, RecordBatch,
+};
+use arrow_buffer::{ArrowNativeType, NullBufferBuilder};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use tfmsg_table::{Column, Table, batch, in_waves};
 use tfmsg_wire::Result;
@@ -12,7 +15,8 @@ use crate::dictionary::Dictionary;
 use crate::filter::{Filter, Selection};
 use crate::model::Trace;
 use crate::nesting::Nesting;
-use crate::scan::{Decoded, Scratch};
+use crate::scan::{Decoded, Event, Scratch};
+use crate::stat::Found;
 use crate::stat_columns::{StatColumns, StatRequest};
 
 /// Consumers pay for each batch, so a batch is several chunks.
@@ -120,9 +124,9 @@ struct Columns {
     plane: Vec<i32>,
     line: Vec<i32>,
     line_id: Vec<i64>,
-    name: Int32Builder,
-    long_name: Int32Builder,
-    start_ps: Int64Builder,
+    name: Nullable<i32>,
+    long_name: Nullable<i32>,
+    start_ps: Nullable<i64>,
     duration_ps: Vec<i64>,
     occurrences: Vec<i64>,
     stats: Vec<Column>,
@@ -142,9 +146,9 @@ impl EventsQuery {
             plane: Vec::with_capacity(rows),
             line: Vec::with_capacity(rows),
             line_id: Vec::with_capacity(rows),
-            name: Int32Builder::with_capacity(rows),
-            long_name: Int32Builder::with_capacity(rows),
-            start_ps: Int64Builder::with_capacity(rows),
+            name: Nullable::with_capacity(rows),
+            long_name: Nullable::with_capacity(rows),
+            start_ps: Nullable::with_capacity(rows),
             duration_ps: Vec::with_capacity(rows),
             occurrences: Vec::with_capacity(rows),
             stats: self
@@ -171,7 +175,7 @@ impl EventsQuery {
             numbers(columns.line_id),
             names.events.array(columns.name.finish()),
             names.long_names.array(columns.long_name.finish()),
-            Arc::new(columns.start_ps.finish()),
+            Arc::new(columns.start_ps.finish::<Int64Type>()),
             numbers(columns.duration_ps),
             numbers(columns.occurrences),
         ];
@@ -182,37 +186,73 @@ impl EventsQuery {
         batch(&self.schema, rows, arrays)
     }
 
+    /// Fills one column at a time, in loops that are short enough to be tight.
     fn add(&self, chunk: &Decoded, columns: &mut Columns) -> Result<()> {
-        let nested = self.nesting.as_ref().and_then(OnceLock::get).map(|nesting| nesting.of(chunk));
-        let mut values = vec![None; self.stats.ids.len()];
-        for (row, event) in
-            chunk.events.iter().enumerate().filter(|(_, event)| self.selection.keeps(chunk, event))
+        let mut rows: Vec<_> = (0..chunk.events.len()).collect();
+        if !self.selection.takes_whole_lines() {
+            rows.retain(|row| self.selection.keeps(chunk, &chunk.events[*row]));
+        }
+        let events = || rows.iter().map(|row| &chunk.events[*row]);
+        columns.event_id.extend(rows.iter().map(|row| chunk.event_id(*row)));
+        columns.name.extend(events().map(|event| chunk.kind(event).name.map(|id| id as i32)));
+        columns
+            .long_name
+            .extend(events().map(|event| chunk.kind(event).long_name.map(|id| id as i32)));
+        columns.start_ps.extend(events().map(Event::start_ps));
+        columns.duration_ps.extend(events().map(|event| event.duration_ps));
+        columns.occurrences.extend(events().map(Event::occurrences));
+        let len = columns.event_id.len();
+        columns.host.resize(len, chunk.plane.host as i32);
+        columns.plane.resize(len, chunk.plane.name as i32);
+        columns.line.resize(len, chunk.line.name as i32);
+        columns.line_id.resize(len, chunk.line.header.id);
+        if let Some(nested) =
+            self.nesting.as_ref().and_then(OnceLock::get).map(|nesting| nesting.of(chunk))
         {
-            let kind = chunk.kind(event);
-            columns.event_id.push(chunk.event_id(row));
-            columns.name.append_option(kind.name.map(|id| id as i32));
-            columns.long_name.append_option(kind.long_name.map(|id| id as i32));
-            columns.start_ps.append_option(event.start_ps());
-            columns.duration_ps.push(event.duration_ps);
-            columns.occurrences.push(event.occurrences());
-            if let Some(nested) = &nested {
-                columns.self_ps.push(nested[row].0);
-                columns.depth.push(nested[row].1.into());
+            columns.self_ps.extend(rows.iter().map(|row| nested[*row].0));
+            columns.depth.extend(rows.iter().map(|row| i64::from(nested[*row].1)));
+        }
+        if let width @ 1.. = self.stats.wanted.len {
+            let mut found = vec![Found::default(); rows.len() * width];
+            for (row, slots) in rows.iter().zip(found.chunks_exact_mut(width)) {
+                chunk.pick_stats(*row, &self.stats.wanted, slots)?;
             }
-            if !values.is_empty() {
-                chunk.pick_stats(row, &self.stats.ids, &mut values)?;
-                for ((stat, column), value) in
-                    self.stats.columns.iter().zip(&mut columns.stats).zip(&values)
-                {
-                    column.push(&stat.cell(*value, chunk, row)?)?;
-                }
+            for (index, (stat, column)) in
+                self.stats.columns.iter().zip(&mut columns.stats).enumerate()
+            {
+                stat.extend(
+                    column,
+                    chunk,
+                    rows.iter().copied().zip(found.chunks_exact(width).map(|slots| slots[index])),
+                )?;
             }
         }
-        let rows = columns.event_id.len();
-        columns.host.resize(rows, chunk.plane.host as i32);
-        columns.plane.resize(rows, chunk.plane.name as i32);
-        columns.line.resize(rows, chunk.line.name as i32);
-        columns.line_id.resize(rows, chunk.line.header.id);
         Ok(())
+    }
+}
+
+/// Numbers with nulls, for columns that are mostly all null or not null at all.
+struct Nullable<T> {
+    values: Vec<T>,
+    nulls: NullBufferBuilder,
+}
+
+impl<T: ArrowNativeType> Nullable<T> {
+    fn with_capacity(rows: usize) -> Self {
+        Self { values: Vec::with_capacity(rows), nulls: NullBufferBuilder::new(rows) }
+    }
+
+    #[inline]
+    fn extend(&mut self, items: impl ExactSizeIterator<Item = Option<T>> + Clone) {
+        self.values.extend(items.clone().map(Option::unwrap_or_default));
+        match items.clone().filter(Option::is_none).count() {
+            0 => self.nulls.append_n_non_nulls(items.len()),
+            nulls if nulls == items.len() => self.nulls.append_n_nulls(nulls),
+            _ => items.for_each(|item| self.nulls.append(item.is_some())),
+        }
+    }
+
+    fn finish<A: ArrowPrimitiveType<Native = T>>(mut self) -> PrimitiveArray<A> {
+        PrimitiveArray::new(self.values.into(), self.nulls.finish())
     }
 }

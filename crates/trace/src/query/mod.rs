@@ -5,4 +5,5 @@ mod outline;
 mod stats;
 mod top;
 
+pub use outline::Extent;
 pub use top::TopOptions;

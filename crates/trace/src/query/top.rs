@@ -1,6 +1,5 @@
 //! `top`: counts and times by name, or by any columns and stats.
 
-use foldhash::HashMap;
 use tfmsg_table::{Cell, ColumnType, Table};
 use tfmsg_wire::{Error, Result, spelling};
 
@@ -9,8 +8,9 @@ use crate::filter::{Filter, Selection};
 use crate::model::Trace;
 use crate::nesting::{Nested, Nesting};
 use crate::scan::Decoded;
+use crate::stat::Found;
 use crate::stat_columns::{StatColumns, StatRequest};
-use crate::tally::{GroupId, Groups, NO_GROUP, Spans, Tally, sum_cell};
+use crate::tally::{Groups, KnownGroups, NO_GROUP, Spans, Tally, sum_cell};
 
 const SUMS: [&str; 5] = ["count", "total_ps", "self_ps", "min_ps", "max_ps"];
 
@@ -154,17 +154,16 @@ impl Trace {
             .contains(&Key::Depth)
             .then(|| Nesting::find(self, &selection.lines))
             .transpose()?;
-        let groups = Groups::new();
-        let choose = |known: &mut HashMap<Vec<Cell<'static>>, GroupId>,
-                      chunk: &Decoded,
-                      spans: &mut Spans| {
+        let groups = Groups::default();
+        let choose = |known: &mut KnownGroups, chunk: &Decoded, spans: &mut Spans| {
             let nested = nesting.as_ref().map(|nesting| nesting.of(chunk)).unwrap_or_default();
-            let (mut cells, mut values) = (Vec::new(), vec![None; stats.ids.len()]);
+            let (mut cells, mut values) = (Vec::new(), vec![Found::default(); stats.wanted.len]);
             for (row, event) in chunk.events.iter().enumerate() {
                 let mut group = NO_GROUP;
                 if selection.keeps(chunk, event) {
                     if !values.is_empty() {
-                        chunk.pick_stats(row, &stats.ids, &mut values)?;
+                        values.fill(Found::default());
+                        chunk.pick_stats(row, &stats.wanted, &mut values)?;
                     }
                     cells.clear();
                     for key in keys {
@@ -175,18 +174,13 @@ impl Trace {
                             key => column_cell(key, chunk, row, &nested),
                         });
                     }
-                    // The map is seen with a shorter lifetime, so that borrowed cells can be its key.
-                    let seen: &HashMap<Vec<Cell>, GroupId> = known;
-                    group = seen.get(&cells).copied().unwrap_or_else(|| {
-                        let owned: Vec<_> = cells.iter().map(Cell::to_static).collect();
-                        *known.entry(owned.clone()).or_insert(groups.id(owned))
-                    });
+                    group = groups.id(known, &cells);
                 }
                 spans.add(group, event.start_ps(), event.duration_ps, event.occurrences());
             }
             Ok(())
         };
-        let (tallies, _) = self.tally(&selection.lines, HashMap::default, choose)?;
+        let (tallies, _) = self.tally(&selection.lines, KnownGroups::default, choose)?;
         Ok(groups.into_keys().zip(tallies).collect())
     }
 }

@@ -1,0 +1,165 @@
+//! One pass over the hosts' events that gathers what leads from an op back to its launch.
+
+use foldhash::HashMap;
+use tfmsg_wire::Result;
+
+use super::Role;
+use super::enclosures::Enclosures;
+use super::op_events::{Link, is_end_marker, link};
+use crate::dictionary::NameId;
+use crate::model::Trace;
+use crate::scan::Decoded;
+use crate::stat::Wanted;
+
+/// Links of this type join a task to whichever one woke its thread, which leads nowhere useful.
+const THREAD_POOL: u64 = 15;
+
+/// Where an event is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Spot {
+    pub start_ps: i64,
+    pub end_ps: i64,
+    pub line: usize,
+}
+
+/// Ids are a host's own, so each key starts with the host.
+#[derive(Default)]
+pub struct Launches {
+    pub producers: HashMap<(NameId, Link), Spot>,
+    /// By line.
+    pub consumers: HashMap<usize, Enclosures<Link>>,
+    pub by_correlation: HashMap<(NameId, u64), Spot>,
+    /// The call behind each run of a JAX module; `None` where it came before the trace began.
+    pub by_run: HashMap<(NameId, u64), Option<Spot>>,
+}
+
+#[derive(Default)]
+struct Found {
+    producers: Vec<(Link, Spot)>,
+    consumers: Vec<(Link, Spot)>,
+    correlated: Vec<(u64, Spot)>,
+    calls: Vec<(NameId, Spot)>,
+    executions: Vec<Spot>,
+    /// By run id: its module, and its earliest op.
+    runs: HashMap<u64, (String, Spot)>,
+}
+
+/// JAX turns a function's name into its module's, so only letters and digits can be compared.
+fn letters_and_digits(name: &str) -> String {
+    name.chars().filter(char::is_ascii_alphanumeric).collect()
+}
+
+fn find(chunk: &Decoded, wanted: &Wanted) -> Result<Found> {
+    let mut found = Found::default();
+    for (row, event) in chunk.events.iter().enumerate() {
+        let name = chunk.name(event);
+        let Some(start_ps) = event.start_ps().filter(|_| !is_end_marker(chunk.kind(event))) else {
+            continue;
+        };
+        let spot = Spot { start_ps, end_ps: start_ps + event.duration_ps, line: chunk.chunk.line };
+        let [p_type, p, c_type, c, correlation_id, module, run_id] = chunk.picked(row, wanted)?;
+        let useful = |link_type, id| {
+            link(chunk, row, link_type, id)
+                .filter(|link| link.0 != THREAD_POOL)
+                .map(|link| (link, spot))
+        };
+        found.consumers.extend(useful(c_type, c));
+        found.correlated.extend(chunk.bits(row, correlation_id).map(|id| (id, spot)));
+        if let Some((module, run_id)) = chunk.value(row, module).text().zip(chunk.bits(row, run_id))
+        {
+            let first = &mut found
+                .runs
+                .entry(run_id)
+                .or_insert_with(|| (letters_and_digits(module), spot))
+                .1;
+            *first = spot.min(*first);
+            continue; // All that an op produces is its `end:` marker.
+        }
+        found.producers.extend(useful(p_type, p));
+        match name.zip(chunk.kind(event).name) {
+            Some((name, id)) if name.starts_with("PjitFunction(") => found.calls.push((id, spot)),
+            Some((name, _)) if name.contains("LoadedExecutable::Execute") => {
+                found.executions.push(spot)
+            }
+            _ => {}
+        }
+    }
+    Ok(found)
+}
+
+fn by_line<T>(spots: impl IntoIterator<Item = (T, Spot)>) -> HashMap<usize, Enclosures<T>> {
+    let mut lines = HashMap::<_, Vec<_>>::default();
+    for (value, spot) in spots {
+        lines.entry(spot.line).or_default().push((spot.start_ps, spot.end_ps, value));
+    }
+    lines.into_iter().map(|(line, spans)| (line, Enclosures::new(spans))).collect()
+}
+
+impl Launches {
+    pub fn gather(trace: &Trace) -> Result<Self> {
+        let wanted = Wanted::new(
+            trace,
+            ["_pt", "_p", "_ct", "_c", "correlation_id", "hlo_module", "run_id"],
+        );
+        let host_of = |spot: &Spot| trace.plane_of(&trace.lines[spot.line]).host;
+        let (mut launches, mut all) = (Self::default(), Found::default());
+        let mut runs = HashMap::<_, (String, Spot)>::default();
+        let lines = trace.lines_with(&[Role::Host, Role::TpuModules]);
+        trace.scan(
+            &lines,
+            || (),
+            |(), chunk| find(&chunk, &wanted),
+            |_, found| {
+                for (link, spot) in found.producers {
+                    launches.producers.entry((host_of(&spot), link)).or_insert(spot);
+                }
+                launches.by_correlation.extend(
+                    found.correlated.into_iter().map(|(id, spot)| ((host_of(&spot), id), spot)),
+                );
+                for (run_id, (module, spot)) in found.runs {
+                    let first =
+                        &mut runs.entry((host_of(&spot), run_id)).or_insert((module, spot)).1;
+                    *first = spot.min(*first);
+                }
+                all.consumers.extend(found.consumers);
+                all.calls.extend(found.calls);
+                all.executions.extend(found.executions);
+                Ok(())
+            },
+        )?;
+        launches.consumers = by_line(all.consumers);
+
+        // A module's k-th run belongs to the k-th call that executed something.
+        let calls = by_line(all.calls);
+        let mut modules = HashMap::<_, (Vec<Spot>, Vec<(Spot, u64)>)>::default();
+        for spot in all.executions {
+            if let Some((start_ps, end_ps, name)) = calls
+                .get(&spot.line)
+                .and_then(|calls| calls.around(spot.start_ps, spot.end_ps).next())
+            {
+                let module = letters_and_digits(&trace.names.events.name(*name).replacen(
+                    "PjitFunction",
+                    "jit",
+                    1,
+                ));
+                modules.entry((host_of(&spot), module)).or_default().0.push(Spot {
+                    start_ps: *start_ps,
+                    end_ps: *end_ps,
+                    ..spot
+                });
+            }
+        }
+        for ((host, run_id), (module, first)) in runs {
+            modules.entry((host, module)).and_modify(|(_, runs)| runs.push((first, run_id)));
+        }
+        for ((host, _), (mut calls, mut runs)) in modules {
+            calls.sort_unstable();
+            calls.dedup();
+            runs.sort_unstable();
+            let surplus = std::iter::repeat_n(None, runs.len().saturating_sub(calls.len()));
+            let calls = surplus.chain(calls.into_iter().map(Some));
+            launches.by_run.extend(runs.into_iter().map(|(_, run_id)| (host, run_id)).zip(calls));
+        }
+        Ok(launches)
+    }
+}

@@ -1,0 +1,161 @@
+//! Chrome's trace event JSON, which Perfetto opens. A plane is a process and a line a thread.
+
+use std::io::Write;
+
+use tfmsg_messages::json::push_string;
+use tfmsg_wire::Result;
+
+use crate::dictionary::Dictionary;
+use crate::filter::{Filter, Selection};
+use crate::model::Trace;
+use crate::scan::Decoded;
+use crate::stat::StatValue;
+
+/// JavaScript holds integers exactly up to here; larger ones are written as strings.
+const LARGEST_EXACT: u128 = 1 << 53;
+
+fn quoted(text: &str) -> String {
+    let mut out = String::new();
+    push_string(&mut out, text);
+    out
+}
+
+fn all_quoted(names: &Dictionary) -> Vec<String> {
+    names.names().map(quoted).collect()
+}
+
+/// Microseconds, with every digit of the picoseconds.
+fn push_microseconds(out: &mut String, ps: i64) {
+    let (whole, fraction) = (ps.unsigned_abs() / 1_000_000, ps.unsigned_abs() % 1_000_000);
+    out.push_str(if ps < 0 { "-" } else { "" });
+    out.push_str(itoa::Buffer::new().format(whole));
+    if fraction > 0 {
+        out.push('.');
+        out.push_str(itoa::Buffer::new().format(1_000_000 + fraction)[1..].trim_end_matches('0'));
+    }
+}
+
+struct Renderer<'a> {
+    selection: &'a Selection,
+    names: Vec<String>,
+    long_names: Vec<String>,
+    stats: Vec<String>,
+}
+
+impl Renderer<'_> {
+    /// The chunk's events, each after a comma, and how many had no start and were left out.
+    fn render(&self, chunk: &Decoded) -> Result<(String, u64)> {
+        let (pid, tid) = (chunk.line.plane + 1, chunk.chunk.line + 1);
+        let opening = format!(",\n{{\"ph\":\"X\",\"pid\":{pid},\"tid\":{tid},\"ts\":");
+        let (mut out, mut left_out, mut written) =
+            (String::with_capacity(4 * chunk.data.len()), 0, Vec::new());
+        for (row, event) in
+            chunk.events.iter().enumerate().filter(|(_, event)| self.selection.keeps(chunk, event))
+        {
+            let Some(start_ps) = event.start_ps() else {
+                left_out += 1;
+                continue;
+            };
+            let kind = chunk.kind(event);
+            out.push_str(&opening);
+            push_microseconds(&mut out, start_ps);
+            out.push_str(",\"dur\":");
+            push_microseconds(&mut out, event.duration_ps);
+            out.push_str(",\"name\":");
+            out.push_str(kind.name.map_or("\"\"", |id| &self.names[id as usize]));
+            let mut separator = ",\"args\":{";
+            if let Some(id) = kind.long_name {
+                out.extend([
+                    std::mem::replace(&mut separator, ","),
+                    "\"long_name\":",
+                    &self.long_names[id as usize],
+                ]);
+            }
+            written.clear();
+            chunk.all_stats(row, |name, value| {
+                let Some(name) = name.filter(|name| !written.contains(name)) else { return };
+                written.push(name);
+                if !matches!(value, StatValue::Bytes(_) | StatValue::Missing) {
+                    out.push_str(std::mem::replace(&mut separator, ","));
+                    out.push_str(&self.stats[name as usize]);
+                    let is_large =
+                        value.integer().is_some_and(|number| number.unsigned_abs() > LARGEST_EXACT);
+                    out.push_str(if is_large { ":\"" } else { ":" });
+                    value.cell().push_json(&mut out);
+                    out.push_str(if is_large { "\"" } else { "" });
+                }
+            })?;
+            out.push_str(if separator == "," { "}}" } else { "}" });
+        }
+        Ok((out, left_out))
+    }
+}
+
+impl Trace {
+    /// Gives notes for the caller.
+    pub fn write_chrome(&self, filter: &Filter, out: &mut dyn Write) -> Result<Vec<String>> {
+        let selection = self.select(filter)?;
+        out.write_all(b"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[")?;
+        out.write_all(self.chrome_names(&selection).join(",").as_bytes())?;
+        let names = &self.names;
+        let renderer = Renderer {
+            selection: &selection,
+            names: all_quoted(&names.events),
+            long_names: all_quoted(&names.long_names),
+            stats: all_quoted(&names.stats),
+        };
+        let mut left_out = 0;
+        self.scan(
+            &selection.lines,
+            || (),
+            |(), chunk| renderer.render(&chunk),
+            |_, (text, count)| {
+                left_out += count;
+                Ok(out.write_all(text.as_bytes())?)
+            },
+        )?;
+        out.write_all(b"\n]}\n")?;
+        let note = (left_out > 0).then(|| {
+            format!("{left_out} aggregated events have no start, and are not in the timeline")
+        });
+        Ok(selection.notes.iter().cloned().chain(note).collect())
+    }
+
+    /// The events that name and order the processes and threads.
+    fn chrome_names(&self, selection: &Selection) -> Vec<String> {
+        let mut events = Vec::new();
+        let mut describe = |what: &str, ids: &str, name: &str, position: usize| {
+            events.push(format!(
+                "\n{{\"ph\":\"M\",{ids},\"name\":\"{what}_name\",\"args\":{{\"name\":{}}}}}",
+                quoted(name)
+            ));
+            events.push(format!("\n{{\"ph\":\"M\",{ids},\"name\":\"{what}_sort_index\",\"args\":{{\"sort_index\":{position}}}}}"));
+        };
+        let mut last_plane = None;
+        for (index, line) in selection
+            .lines
+            .iter()
+            .map(|line| (line, &self.lines[*line]))
+            .filter(|(_, line)| line.num_events > 0)
+        {
+            let (plane, pid, tid) = (self.plane_of(line), line.plane + 1, index + 1);
+            if last_plane.replace(line.plane) != Some(line.plane) {
+                let host =
+                    if self.names.hosts.len() > 1 { self.names.hosts.name(plane.host) } else { "" };
+                describe(
+                    "process",
+                    &format!("\"pid\":{pid}"),
+                    format!("{host} {}", plane.header.name).trim_start(),
+                    pid,
+                );
+            }
+            describe(
+                "thread",
+                &format!("\"pid\":{pid},\"tid\":{tid}"),
+                self.names.lines.name(line.name),
+                tid,
+            );
+        }
+        events
+    }
+}

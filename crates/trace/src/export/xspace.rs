@@ -1,0 +1,229 @@
+//! Writes a smaller or a merged `.xplane.pb`.
+//!
+//! Events are copied as they are stored. Every plane keeps its own metadata, so their ids stay
+//! right. A length precedes its message, so a first pass measures the lines and a second writes.
+
+use std::io::Write;
+
+use foldhash::HashSet;
+use tfmsg_messages::tensorflow::profiler::{
+    XLine, XPlane, XSpace, XStat, XStatMetadata, XStatValueOneof,
+};
+use tfmsg_messages::{EcoString, binary};
+use tfmsg_wire::{Result, put_varint};
+
+use crate::analysis::METADATA_PLANE;
+use crate::filter::{Filter, Selection};
+use crate::index::{ENVIRONMENT_PLANE, HOST_STAT, LINE_KEY, PLANE_KEY, START_TIME_STAT};
+use crate::model::{Plane, Trace};
+use crate::scan::{Decoded, EVENT_KEY};
+
+struct OutputPlane {
+    header: XPlane,
+    /// Each line's index, and the size of its chosen events.
+    lines: Vec<(usize, u64)>,
+}
+
+fn prefix(key: u32, size_bytes: u64) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    put_varint(&mut bytes, key.into());
+    put_varint(&mut bytes, size_bytes);
+    bytes
+}
+
+fn chosen_events(chunk: &Decoded, selection: &Selection) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(chunk.data.len());
+    for event in chunk.events.iter().filter(|event| selection.keeps(chunk, event)) {
+        bytes.push(EVENT_KEY);
+        put_varint(&mut bytes, event.content().len() as u64);
+        bytes.extend_from_slice(&chunk.data[event.content()]);
+    }
+    bytes
+}
+
+/// The id of a stat's name on the plane, which is added if it is new.
+fn stat_id(plane: &mut XPlane, name: &str) -> i64 {
+    if let Some((id, _)) = plane.stat_metadata.iter().find(|(_, known)| known.name == name) {
+        return *id;
+    }
+    let highest = plane.stat_metadata.iter().next_back().map_or(0, |(id, _)| *id);
+    let id = (highest.clamp(0, i64::from(i32::MAX)) + 1..)
+        .find(|id| plane.stat_metadata.get(id).is_none())
+        .unwrap_or(0);
+    plane
+        .stat_metadata
+        .make_mut()
+        .insert(id, XStatMetadata { id, name: name.into(), ..Default::default() });
+    id
+}
+
+fn set_stat(plane: &mut XPlane, name: &str, value: XStatValueOneof) {
+    let metadata_id = stat_id(plane, name);
+    let stat = XStat { metadata_id, value: Some(value), ..Default::default() };
+    match plane.stats.iter().position(|known| known.metadata_id == metadata_id) {
+        Some(index) => plane.stats.make_mut()[index] = stat,
+        None => plane.stats.push(stat),
+    }
+}
+
+/// XProf looks for programs in the first metadata plane alone, so that one gains the others'.
+fn gather_programs(planes: &mut [OutputPlane]) {
+    let mut headers = planes
+        .iter_mut()
+        .map(|plane| &mut plane.header)
+        .filter(|header| header.name == METADATA_PLANE);
+    let Some(first) = headers.next() else { return };
+    for other in headers {
+        for (key, program) in other.event_metadata.iter() {
+            if first.event_metadata.get(key).is_none() {
+                let mut program = program.clone();
+                let name_of = |id: i64| other.stat_metadata.get(&id).map_or("", |stat| &stat.name);
+                for stat in program.stats.make_mut() {
+                    stat.metadata_id = stat_id(first, name_of(stat.metadata_id));
+                    if let Some(XStatValueOneof::RefValue(id)) = &mut stat.value {
+                        *id = stat_id(first, name_of(*id as i64)) as u64;
+                    }
+                }
+                first.event_metadata.make_mut().insert(*key, program);
+            }
+        }
+    }
+}
+
+impl Trace {
+    /// Gives notes for the caller.
+    pub fn write_xspace(&self, filter: &Filter, out: &mut dyn Write) -> Result<Vec<String>> {
+        let selection = self.select(filter)?;
+        let mut sizes = vec![0; self.lines.len()];
+        self.scan(
+            &selection.lines,
+            || (),
+            |(), chunk| Ok(chosen_events(&chunk, &selection).len()),
+            |chunk, size| {
+                sizes[self.chunks[chunk].line] += size as u64;
+                Ok(())
+            },
+        )?;
+        let on_hosts =
+            self.select(&Filter { host: filter.host.clone(), ..Filter::default() })?.planes;
+        let space = self.output_space(&on_hosts);
+        for OutputPlane { header, lines } in self.output_planes(&on_hosts, &selection, &sizes)? {
+            let line_heads = lines.iter().map(|(index, events_bytes)| {
+                let line = &self.lines[*index];
+                let header = binary::encode(&XLine {
+                    timestamp_ns: line.start_ps / 1000,
+                    ..line.header.clone()
+                });
+                [prefix(LINE_KEY, header.len() as u64 + events_bytes), header.to_vec()].concat()
+            });
+            let (line_heads, header): (Vec<_>, _) = (line_heads.collect(), binary::encode(&header));
+            let lines_bytes: u64 =
+                line_heads.iter().zip(&lines).map(|(head, line)| head.len() as u64 + line.1).sum();
+            out.write_all(&prefix(PLANE_KEY, header.len() as u64 + lines_bytes))?;
+            // With the metadata first, a file that is later cut still has its events' names.
+            header.write_to(out)?;
+            for (head, (line, _)) in line_heads.iter().zip(lines) {
+                out.write_all(head)?;
+                self.scan(
+                    &[line],
+                    || (),
+                    |(), chunk| Ok(chosen_events(&chunk, &selection)),
+                    |_, bytes| Ok(out.write_all(&bytes)?),
+                )?;
+            }
+        }
+        binary::encode(&space).write_to(out)?;
+        Ok(selection.notes)
+    }
+
+    fn host_name(&self, plane: &Plane) -> EcoString {
+        self.names.hosts.name(plane.host).into()
+    }
+
+    /// The space without its planes.
+    fn output_space(&self, planes: &[usize]) -> XSpace {
+        let mut space = XSpace::default();
+        for segment in &self.segments {
+            space.errors.extend_from_slice(&segment.header.errors);
+            space.warnings.extend_from_slice(&segment.header.warnings);
+        }
+        let mut seen = HashSet::default();
+        space.hostnames.extend(
+            planes
+                .iter()
+                .map(|plane| self.host_name(&self.planes[*plane]))
+                .filter(|host| seen.insert(host.clone())),
+        );
+        if space.hostnames.is_empty() {
+            space.hostnames.extend(self.hosts().into_iter().map(EcoString::from));
+        }
+        space
+    }
+
+    /// The chosen planes, and those that hold the programs and the clock of the chosen hosts.
+    fn output_planes(
+        &self,
+        on_hosts: &[usize],
+        selection: &Selection,
+        sizes: &[u64],
+    ) -> Result<Vec<OutputPlane>> {
+        let has_many_hosts =
+            on_hosts.iter().any(|plane| self.planes[*plane].host != self.planes[on_hosts[0]].host);
+        let (mut planes, mut ids) = (Vec::new(), foldhash::HashMap::default());
+        let mut spare_ids = self
+            .planes
+            .iter()
+            .map(|plane| plane.header.id)
+            .max()
+            .unwrap_or(0)
+            .clamp(0, i32::MAX.into())
+            + 1..;
+        for index in on_hosts {
+            let plane = &self.planes[*index];
+            if selection.planes.binary_search(index).is_err()
+                && ![METADATA_PLANE, ENVIRONMENT_PLANE].contains(&&*plane.header.name)
+            {
+                continue;
+            }
+            let mut header = self.whole_header(plane)?;
+            if has_many_hosts {
+                set_stat(&mut header, HOST_STAT, XStatValueOneof::StrValue(self.host_name(plane)));
+            }
+            // XProf tells devices apart by their planes' ids, and each host counts its own from 0.
+            if *ids.entry(header.id).or_insert(plane.segment) != plane.segment {
+                header.id = spare_ids.next().unwrap_or(0);
+            }
+            let is_kept = |line: &usize| {
+                selection.lines.binary_search(line).is_ok()
+                    && (sizes[*line] > 0 || selection.takes_whole_lines())
+            };
+            planes.push(OutputPlane {
+                header,
+                lines: plane
+                    .lines
+                    .clone()
+                    .filter(is_kept)
+                    .map(|line| (line, sizes[line]))
+                    .collect(),
+            });
+        }
+        gather_programs(&mut planes);
+        // Every line now counts from the trace's start.
+        if let Some(start_time_ns) = self.start_time_ns {
+            if !planes.iter().any(|plane| plane.header.name == ENVIRONMENT_PLANE) {
+                planes.push(OutputPlane {
+                    header: XPlane { name: ENVIRONMENT_PLANE.into(), ..Default::default() },
+                    lines: Vec::new(),
+                });
+            }
+            for plane in planes.iter_mut().filter(|plane| plane.header.name == ENVIRONMENT_PLANE) {
+                set_stat(
+                    &mut plane.header,
+                    START_TIME_STAT,
+                    XStatValueOneof::Uint64Value(start_time_ns as u64),
+                );
+            }
+        }
+        Ok(planes)
+    }
+}

@@ -1,0 +1,104 @@
+"""Lays out `tfmsg ops`, `tfmsg steps` and `tfmsg diff`."""
+
+import argparse
+
+from tfmsg._cli import options, terminal
+from tfmsg._digests import Change, StepTimes, describe_placement, quiet_rows
+from tfmsg._display import filled
+from tfmsg._errors import Error
+from tfmsg._filters import Filters, checked
+from tfmsg._trace import Trace
+
+TOO_SLOW = 3
+_STEPS_SHOWN = 40
+
+
+def _remark(arguments: argparse.Namespace, text: str) -> None:
+    """A line beside a table, which stays out of CSV and JSON."""
+    (terminal.print_line if options.is_for_people(arguments) else terminal.say)(text)
+
+
+def _step_rows(trace: Trace, filters: Filters) -> list[dict[str, object]]:
+    """The steps in the filters' time. Their names and lines are not those of the ops."""
+    return quiet_rows(
+        trace._open.steps(checked({**filters, "plane": None, "line": None, "name": None}))
+    )
+
+
+def _remark_on_placement(trace: Trace, filters: Filters, arguments: argparse.Namespace) -> None:
+    if placement := quiet_rows(trace._open.placement(checked(filters))):
+        _remark(arguments, describe_placement(placement))
+
+
+def show_ops(trace: Trace, arguments: argparse.Namespace) -> None:
+    filters = options.filters(arguments)
+    table = trace.ops(limit=options.limit(arguments), per_step=arguments.per_step, **filters)
+    if not options.is_for_people(arguments):
+        terminal.emit(table, arguments.format, arguments.output)
+    elif rows := table.to_pylist():
+        columns = ["step"] * arguments.per_step + ["name", "module", "category", "count"]
+        # The id is long, and matters only where it tells two rows apart.
+        if len({(row.get("step"), row["name"], row["module"]) for row in rows}) < len(rows):
+            columns.insert(-2, "program_id")
+        terminal.print_rows(filled([*columns, "total_ps", "self_ps", "share"], rows), rows)
+    if arguments.per_step:
+        _remark_on_placement(trace, filters, arguments)
+
+
+def show_steps(trace: Trace, arguments: argparse.Namespace) -> None:
+    filters = options.filters(arguments)
+    table = trace.steps(**filters)
+    rows = table.to_pylist()
+    if not options.is_for_people(arguments):
+        terminal.emit(table, arguments.format, arguments.output)
+    elif rows:
+        terminal.print_rows(table.schema.names, rows[:_STEPS_SHOWN])
+        if len(rows) > _STEPS_SHOWN:
+            terminal.print_line(f"({len(rows) - _STEPS_SHOWN:,} more; --format csv lists all)")
+        terminal.print_line()
+    if rows:
+        _remark(arguments, f"Steps: {StepTimes(rows)}")
+        _remark_on_placement(trace, {**filters, "line": None, "name": None}, arguments)
+
+
+def show_diff(before: Trace, after: Trace, arguments: argparse.Namespace) -> int:
+    filters, limit = options.filters(arguments), options.limit(arguments)
+    steps = [_step_rows(trace, filters) for trace in (before, after)]
+    per_step = all(steps) if arguments.per_step is None else arguments.per_step
+    table = before.diff(after, per_step=per_step, **filters)
+    rows = table.to_pylist()
+    new, vanished = (sum(row[side] is None for row in rows) for side in ("before_ps", "after_ps"))
+    if not options.is_for_people(arguments):
+        shown = before.diff(after, limit=limit, per_step=per_step, **filters) if limit else table
+        terminal.emit(shown, arguments.format, arguments.output)
+    elif rows:
+        for row in rows:
+            row["note"] = (
+                "new"
+                if row["before_ps"] is None
+                else "vanished"
+                if row["after_ps"] is None
+                else None
+            )
+        terminal.print_rows(filled([*table.schema, "note"], rows[:limit]), rows[:limit])
+        terminal.print_line()
+    change = Change.of(rows)
+    if rows:
+        _remark(
+            arguments,
+            f"Op time{' per step' * per_step}: {change} ({new} ops new, {vanished} vanished)",
+        )
+    if all(steps):
+        medians = (round(StepTimes(side).median_ps) for side in steps)
+        _remark(arguments, f"Median step: {Change(*medians)}")
+    if arguments.fail_above is None:
+        return 0
+    if len(rows) in (new, vanished):  # A gate that compared nothing must not pass.
+        empty = arguments.before if new == len(rows) else arguments.after
+        raise Error(f"{empty}: no ops to compare, so --fail-above has no verdict")
+    if change.percent <= arguments.fail_above:
+        return 0
+    terminal.say(
+        f"op time changed by {change.percent:+.1f}%, above the {arguments.fail_above:g}% allowed"
+    )
+    return TOO_SLOW

@@ -1,0 +1,106 @@
+"""The HTML report: one page with its data, style and script inside it."""
+
+from __future__ import annotations
+
+import json
+from importlib import resources
+from typing import TYPE_CHECKING, Any
+from warnings import warn
+
+from tfmsg._digests import StepTimes, describe_placement, quiet_rows
+from tfmsg._filters import Filters, checked
+from tfmsg._output import whole_file
+
+if TYPE_CHECKING:
+    from tfmsg._sources import Path
+    from tfmsg._trace import Trace
+
+# These bound the page's size, whatever the trace's.
+_BUCKETS = 400
+_LINES = 60
+_OPS = 1000
+_STEP_BARS = 200
+_PROBLEMS = 20
+_TEXT = 400
+
+
+def _timeline(trace: Trace, filters: Filters) -> dict[str, Any]:
+    span, line_count, lines = trace._open.activity(checked(filters), _BUCKETS, _LINES)
+    rows = [
+        {
+            "host": host[:_TEXT],
+            "plane": plane[:_TEXT],
+            "line": line[:_TEXT],
+            "events": num_events,
+            "share": sum(busy) / _BUCKETS,
+            # A digit for each bucket, where anything at all counts as 1.
+            "busy": "".join(str(max(round(9 * share), int(share > 0))) for share in busy),
+        }
+        for (host, plane, line), num_events, busy in lines
+    ]
+    return {"start_ps": span[0], "end_ps": span[1], "line_count": line_count, "lines": rows}
+
+
+def _steps(trace: Trace, filters: Filters) -> dict[str, Any] | None:
+    rows = quiet_rows(trace._open.steps(checked({**filters, "line": None, "name": None})))
+    if not rows:
+        return None
+    times = StepTimes(rows)
+    steps = list(times.by_step.items())
+    size = -(-len(steps) // _STEP_BARS)
+    groups = (steps[first : first + size] for first in range(0, len(steps), size))
+    placement = quiet_rows(trace._open.placement(checked(filters)))
+    return {
+        "summary": f"Steps: {times}. " + (describe_placement(placement) if placement else ""),
+        "median_ps": times.median_ps,
+        "steps_per_bar": size,
+        "bars": [max(group, key=lambda step: step[1]) for group in groups],
+    }
+
+
+def _ops(trace: Trace, filters: Filters) -> dict[str, Any]:
+    rows = quiet_rows(trace._open.ops(checked(filters), _OPS + 1, False))
+    columns = ["name", "module", "category", "count", "total_ps", "self_ps", "share"]
+    if are_events := not rows:
+        rows = quiet_rows(trace._open.top(checked(filters), _OPS + 1, "self_ps", ["name"]))
+        columns = ["name", "count", "total_ps", "self_ps"]
+    cells = [[row[column] for column in columns] for row in rows[:_OPS]]
+    return {
+        "are_events": are_events,
+        "is_cut": len(rows) > _OPS,
+        "columns": columns,
+        "rows": [
+            [cell[:_TEXT] if isinstance(cell, str) else cell for cell in row] for row in cells
+        ],
+    }
+
+
+def write_report(trace: Trace, path: Path, filters: Filters) -> None:
+    filters = checked(filters)  # type: ignore[assignment]  # An iterator can be read only once.
+    planes = trace._open.planes(checked(filters))
+    for note in planes.notes():
+        warn(note, stacklevel=3)
+    problems = [*planes.notes(), *(loss.message for loss in trace.losses)]
+    problems += [f"Profiler error: {text}" for text in trace.errors]
+    problems += [f"Profiler warning: {text}" for text in trace.warnings]
+    data = {
+        "hosts": ", ".join(trace.hosts)[:_TEXT],
+        "events": sum(plane["num_events"] for plane in quiet_rows(planes)),
+        "start_time_ms": trace.start_time_ns and trace.start_time_ns // 10**6,
+        "filters": ", ".join(
+            f"{key}={value}" for key, value in filters.items() if value is not None
+        ),
+        "problems": [text[:_TEXT] for text in problems[:_PROBLEMS]],
+        "timeline": _timeline(trace, filters),
+        "steps": _steps(trace, filters),
+        "ops": _ops(trace, filters),
+    }
+    files = resources.files(__name__)
+    page, style, script = (
+        files.joinpath(f"report.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
+    )
+    # With no "<" in the data, no name can end its script element.
+    embedded = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    page = page.replace("/* style */", style).replace("/* script */", script)
+    with whole_file(path) as file:
+        file.write(page.replace("/* data */", embedded).encode())
