@@ -10,7 +10,7 @@ from tfmsg._output import split_suffix, whole_file
 from tfmsg._sources import as_path, file_name, open_source
 
 if TYPE_CHECKING:
-    from tfmsg._sources import Path, Source
+    from tfmsg._sources import Path, Source, StorageOptions
 
 _FORMATS = {".pbtxt": "text", ".textproto": "text", ".txtpb": "text", ".json": "json"}
 
@@ -29,8 +29,9 @@ def read(
     format: str | None,
     compression: str | None,
     limits: _native.Limits | None,
+    storage_options: StorageOptions = None,
 ) -> _native.Message:
-    opened = open_source(source)
+    opened = open_source(source, storage_options)
     return _native.read_message(
         cls, opened, choose_format(opened.name, format), compression, limits
     )

@@ -6,17 +6,21 @@ import errno
 import io
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
-from tfmsg import _native
+from tfmsg import _native, _remote
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
 
+    StorageOptions: TypeAlias = _remote.StorageOptions
     Path: TypeAlias = str | os.PathLike[str]
     Source: TypeAlias = Path | Buffer | BinaryIO
     Sources: TypeAlias = Source | Iterable[Source]
+
+# A protocol, after any that fsspec chains before it. One letter would be a Windows drive.
+_URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]+://")
 
 
 def as_path(source: object) -> str | None:
@@ -27,9 +31,15 @@ def file_name(file: object) -> str | None:
     return as_path(getattr(file, "name", None))
 
 
-def open_source(source: object) -> _native.Source:
-    """Open one path, bytes-like object or binary file."""
+def is_url(source: object) -> bool:
+    return _URL.match(as_path(source) or "") is not None
+
+
+def open_source(source: object, storage_options: StorageOptions = None) -> _native.Source:
+    """Open one path, URL, bytes-like object or binary file."""
     if (path := as_path(source)) is not None:
+        if is_url(path):
+            return _remote.open_url(path, storage_options)
         return _native.Source.from_path(path)
     if isinstance(source, io.TextIOBase):
         raise TypeError(f"{file_name(source) or 'the file'} must be opened in binary mode")
@@ -48,23 +58,82 @@ def _is_buffer(source: object) -> bool:
     return True
 
 
-def expand(sources: object) -> list[object]:
-    """The single sources that a list or a glob stands for. Paths come back as strings."""
+def expand(sources: object, storage_options: StorageOptions = None) -> list[object]:
+    """The single sources that a list or a glob stands for. Paths and URLs come back as strings."""
     if (path := as_path(sources)) is not None:
-        return list(_expand_glob(path))
+        return list(_expand_glob(path, storage_options))
     if isinstance(sources, Iterable) and not hasattr(sources, "read") and not _is_buffer(sources):
-        expanded = [single for source in sources for single in expand(source)]
+        expanded = [single for source in sources for single in expand(source, storage_options)]
         if not expanded:
             raise ValueError("the list of sources is empty")
         return expanded
     return [sources]
 
 
-def _expand_glob(path: str) -> list[str]:
-    if os.path.lexists(path) or not re.search(r"[*?]", path):
+def _expand_glob(path: str, storage_options: StorageOptions) -> list[str]:
+    if not re.search(r"[*?]", path):
         return [path]
-    import glob
+    if is_url(path):
+        exists = _remote.kind(path, storage_options) is not None
+        matches = [path] if exists else _remote.glob(path, storage_options)
+    elif os.path.lexists(path):
+        matches = [path]
+    else:
+        import glob
 
-    if matches := sorted(glob.glob(path.replace("[", "[[]"), recursive=True)):
-        return matches
-    raise FileNotFoundError(errno.ENOENT, "No file matches the pattern", path)
+        matches = glob.glob(path.replace("[", "[[]"), recursive=True)
+    if not matches:
+        raise FileNotFoundError(errno.ENOENT, "No file matches the pattern", path)
+    return sorted(matches)
+
+
+def absolute(path: str) -> str:
+    """A name for the file that holds in a process with another working directory."""
+    return path if is_url(path) else os.path.abspath(path)
+
+
+def join(folder: str, *names: str) -> str:
+    return _remote.join(folder, *names) if is_url(folder) else os.path.join(folder, *names)
+
+
+def is_folder(source: object, storage_options: StorageOptions = None) -> bool:
+    if (path := as_path(source)) is None:
+        return False
+    if is_url(path):
+        return _remote.kind(path, storage_options) == "directory"
+    return os.path.isdir(path)
+
+
+def entries(folder: str, storage_options: StorageOptions = None) -> dict[str, bool]:
+    """Whether each name in a folder is itself a folder. What is no folder has no names."""
+    if is_url(folder):
+        return _remote.entries(folder, storage_options)
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    return {name: os.path.isdir(os.path.join(folder, name)) for name in names}
+
+
+def walk(folder: str, storage_options: StorageOptions = None) -> list[str]:
+    """Every file below a folder, sorted."""
+    if is_url(folder):
+        return sorted(_remote.walk(folder, storage_options))
+    return sorted(_walk_local(folder, frozenset()))
+
+
+def _walk_local(folder: str, ancestors: frozenset[str]) -> Iterator[str]:
+    """Runs are often linked into a log directory, so follow links, though not in a circle."""
+    if (real := os.path.realpath(folder)) in ancestors:
+        return
+    for name, is_inner in entries(folder).items():
+        path = os.path.join(folder, name)
+        if not is_inner:
+            yield path
+        elif os.access(path, os.R_OK):
+            yield from _walk_local(path, ancestors | {real})
+
+
+def size_and_time(path: str, storage_options: StorageOptions = None) -> tuple[int, float]:
+    """A file's size in bytes, and the epoch seconds of its last change."""
+    if is_url(path):
+        return _remote.size_and_time(path, storage_options)
+    status = os.stat(path)
+    return status.st_size, status.st_mtime

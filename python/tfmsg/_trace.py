@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Self, Unpack
 from warnings import warn
@@ -10,11 +9,11 @@ from warnings import warn
 from tfmsg import _native, _trace_files
 from tfmsg._filters import Filters, checked, integer, strings
 from tfmsg._losses import Loss, warn_of
-from tfmsg._sources import expand, open_source
+from tfmsg._sources import absolute, open_source
 from tfmsg._table import Table
 
 if TYPE_CHECKING:
-    from tfmsg._sources import Path, Sources
+    from tfmsg._sources import Path, Sources, StorageOptions
     from tfmsg.protos.tensorflow.profiler import XSpace
     from tfmsg.protos.xla import HloProto
 
@@ -30,48 +29,44 @@ def open_trace(
     threads: int | None = None,
     compression: str | None = None,
     limits: _native.Limits | None = None,
+    storage_options: StorageOptions = None,
 ) -> Trace:
     """Index a profiler trace: a file, bytes, an XSpace, a directory, or a list or glob of them.
 
     In a log directory the newest run is read, unless `run` names another; its hosts form one
     trace. `salvage` reads what it can of a cut trace, and warns of what is lost. `threads` is
-    all cores by default.
+    all cores by default. A path may be an fsspec URL, whose filesystem gets `storage_options`.
 
     >>> open_trace("logs/").top(limit=10)
     """
-    sources: list[object] = []
-    has_folder = False
-    for single in expand(source):
-        is_folder = isinstance(single, str) and os.path.isdir(single)
-        sources += _trace_files.find(str(single), run) if is_folder else [single]
-        has_folder |= is_folder
-    real_paths = [os.path.realpath(single) for single in sources if isinstance(single, str)]
-    if len(set(real_paths)) < len(real_paths):
-        twice = next(path for path in real_paths if real_paths.count(path) > 1)
-        warn(f"{twice} is given more than once, so its events count each time", stacklevel=2)
-    if run is not None and not has_folder:
-        raise ValueError("run chooses within a log directory, and the source is not one")
-    options = {"salvage": salvage, "threads": threads, "compression": compression, "limits": limits}
+    sources = _trace_files.find(source, run, storage_options)
+    options = {
+        "salvage": salvage,
+        "threads": threads,
+        "compression": compression,
+        "limits": limits,
+        "storage_options": storage_options,
+    }
     opened = _native.Trace(
-        [_input(single) for single in sources],
+        [_input(single, storage_options) for single in sources],
         salvage=salvage,
         threads=integer("threads", threads, least=1),
         compression=compression,
         limits=limits,
         chunk_bytes=_chunk_bytes,
     )
-    paths = [os.path.abspath(single) for single in sources if isinstance(single, str)]
+    paths = [absolute(single) for single in sources if isinstance(single, str)]
     trace = Trace(opened, (paths, options) if len(paths) == len(sources) else None)
     warn_of(trace.losses, stacklevel=2)
     return trace
 
 
-def _input(source: object) -> tuple[_native.Source, str, bool]:
+def _input(source: object, storage_options: StorageOptions) -> tuple[_native.Source, str, bool]:
     if is_message := isinstance(source, _native.Message):
         if type(source) is not _native.message_type("tensorflow.profiler.XSpace"):
             raise TypeError(f"a trace is an XSpace, not {type(source).__qualname__}")
         source = source.to_bytes()
-    opened = open_source(source)
+    opened = open_source(source, storage_options)
     return opened, _trace_files.host_of(opened.name), is_message
 
 
