@@ -78,9 +78,9 @@ def _tensorflow(folder):
     take(0)
     # With several threads the steps overlap, and the time of an op does not tell its step.
     for name, threads in {"one_thread": 1, "four_threads": 4}.items():
-        with ThreadPoolExecutor(threads) as pool:
-            with tf.profiler.experimental.Profile(f"{folder}/{name}"):
-                list(pool.map(take, range(STEPS)))
+        logs = f"{folder}/{name}"
+        with ThreadPoolExecutor(threads) as pool, tf.profiler.experimental.Profile(logs):
+            list(pool.map(take, range(STEPS)))
 
 
 if __name__ == "__main__":

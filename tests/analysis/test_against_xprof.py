@@ -7,7 +7,7 @@ import pytest
 import tfmsg
 
 from ..trace.reference import GoogleSpace
-from .built import XPROF, as_hosts, public
+from .built import XPROF, as_hosts, programs, public
 
 TPU, AMD = "tpu_inference.xplane.pb", "jax_mi300_conv.xplane.pb"
 
@@ -105,8 +105,23 @@ def test_xprof_adds_up_two_merged_hosts(name, tmp_path, xprof):
     assert_same_ops(xprof("hlo_stats", merged), doubled)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_xprof_finds_the_programs_of_a_second_host(tmp_path, xprof):
+    second = "jax_mi300_gemm.xplane.pb"
+    tfmsg.open_trace(as_hosts(AMD, second)).export(merged := tmp_path / "merged.xplane.pb")
+    # XProf knows one program by each id, and both hosts have used these.
+    taken = {str(hlo.hlo_module.id) for hlo in programs(public(AMD)).values()}
+    added = [row for row in XPROF[second]["hlo_stats"] if row["program_id"] not in taken]
+    expected = XPROF[AMD]["hlo_stats"] + added
+    ids = {row["program_id"] for row in expected}
+    assert len(added) > 10
+    assert_same_ops(
+        [row for row in xprof("hlo_stats", merged) if row["program_id"] in ids], expected
+    )
+
+
 @pytest.mark.parametrize("names", [(TPU, AMD), (AMD, TPU)], ids=["tpu_first", "amd_first"])
-def test_xprof_finds_the_programs_of_every_merged_host(names, tmp_path, xprof):
+def test_xprof_gives_a_tpus_totals_beside_a_gpu_host(names, tmp_path, xprof):
+    """XProf reads one kind of device in a trace, and prefers TPUs."""
     tfmsg.open_trace(as_hosts(*names)).export(merged := tmp_path / "merged.xplane.pb")
-    expected = [row for name in names for row in XPROF[name]["hlo_stats"]]
-    assert_same_ops(xprof("hlo_stats", merged), expected)
+    assert_same_ops(xprof("hlo_stats", merged), XPROF[TPU]["hlo_stats"])

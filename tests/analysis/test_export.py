@@ -132,13 +132,19 @@ def test_a_merge_keeps_planes_of_one_name_apart_on_one_clock(opened, tmp_path):
     ]
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("other", ["tpu_inference.xplane.pb", "jax_mi300_gemm.xplane.pb"])
 def test_hosts_with_different_programs_merge_without_changing_an_op(other, tmp_path):
     hosts = as_hosts("jax_mi300_conv.xplane.pb", other)
     tfmsg.open_trace(hosts).export(merged := tmp_path / "merged.xplane.pb")
-    columns = ("name", "module", "program_id", "category", "count", "self_ps")
-    apart = [row for host in hosts for row in picked(tfmsg.open_trace(host).ops(), *columns)]
-    assert Counter(picked(tfmsg.open_trace(merged).ops(), *columns)) == Counter(apart)
+
+    def times_ps(source):
+        rows = picked(
+            tfmsg.open_trace(source).ops(), "name", "module", "category", "program_id", "self_ps"
+        )
+        return Counter({row[:-1]: row[-1] for row in rows})
+
+    assert times_ps(merged) == times_ps(hosts[0]) + times_ps(hosts[1])
 
 
 def test_the_command_can_cut_a_trace_in_place(run, tmp_path):

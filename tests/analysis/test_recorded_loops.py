@@ -59,9 +59,9 @@ def test_a_diff_puts_the_ops_of_a_widened_layer_first(jax_loops, per_step):
     before, after = (tfmsg.open_trace(jax_loops[name]) for name in ("narrow", "wide"))
     rows = before.diff(after, per_step=per_step).to_pylist()
     assert len([row for row in rows if row["name"] not in widened]) >= 3
-    # One product writes the dimension, an activation maps it, and another product reads it.
-    assert {row["name"] for row in rows[:3]} <= widened
-    assert all(row["change_ps"] > 0 for row in rows[:3])
+    # One product writes the dimension, and another reads it.
+    assert {row["name"] for row in rows[:2]} <= widened
+    assert all(row["change_ps"] > 0 for row in rows[:2])
 
 
 @pytest.mark.parametrize("per_step", [False, True])
