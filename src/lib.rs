@@ -4,6 +4,7 @@ mod errors;
 mod gil;
 mod limits;
 mod message;
+mod records;
 mod source;
 mod streams;
 mod table;
@@ -26,6 +27,10 @@ mod _native {
         Builder, MapView, Message, MessageOrBuilder, SequenceView, UnknownFieldSet, describe_enum,
         describe_message, enum_type, enum_types, message_type, message_types, print_text,
         read_message, write_message,
+    };
+    #[pymodule_export]
+    use crate::records::{
+        RecordReader, RecordSink, Records, holds_records, summarize_scalars, write_examples,
     };
     #[pymodule_export]
     use crate::source::Source;

@@ -1,9 +1,13 @@
 //! One input, opened. `tfmsg._sources` decides which kind a user's argument is.
 
+use std::io::Read;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::PyBytes;
+use tfmsg_wire::compression::{Compression, Inflater};
+use tfmsg_wire::{Error, RangeReader};
 
 use crate::gil::released;
 use crate::streams::{FileReader, bytes_like};
@@ -33,6 +37,25 @@ impl Source {
         released(py, || tfmsg_wire::Source::spool(name, &mut reader)).map(Self)
     }
 
+    /// `read(start, end)` gives those bytes of a remote object.
+    #[staticmethod]
+    fn from_remote(name: &str, size_bytes: u64, read: Py<PyAny>) -> Self {
+        Self(tfmsg_wire::Source::from_remote(name, size_bytes, Ranges(read)))
+    }
+
+    /// The first `size` bytes, once inflated. Damage ends them early.
+    fn plain_head<'py>(&self, py: Python<'py>, size: u64) -> PyResult<Bound<'py, PyBytes>> {
+        let head = released(py, || {
+            let (compression, mut head) = (Compression::suggested_by(&self.0.head()?), Vec::new());
+            if compression != Compression::None {
+                let _ =
+                    Inflater::new(&self.0, compression, u64::MAX).take(size).read_to_end(&mut head);
+            }
+            Ok(if head.is_empty() { self.0.read(0..size, &mut Vec::new())?.to_vec() } else { head })
+        })?;
+        Ok(PyBytes::new(py, &head))
+    }
+
     #[getter]
     fn name(&self) -> Option<&str> {
         self.0.name()
@@ -41,5 +64,24 @@ impl Source {
     #[getter]
     fn size_bytes(&self) -> u64 {
         self.0.size_bytes()
+    }
+}
+
+struct Ranges(Py<PyAny>);
+
+impl RangeReader for Ranges {
+    fn read_range(&self, offset: u64, out: &mut [u8]) -> tfmsg_wire::Result<()> {
+        let fetch = |py: Python| {
+            Ok(PyBackedBytes::from(bytes_like(
+                &self.0.bind(py).call1((offset, offset + out.len() as u64))?,
+                "a range",
+            )?))
+        };
+        let data = Python::attach(fetch).map_err(|error: PyErr| Error::external(error))?;
+        if data.len() != out.len() {
+            return Err(Error::decode("the object changed while it was open").at(offset));
+        }
+        out.copy_from_slice(&data);
+        Ok(())
     }
 }

@@ -58,8 +58,15 @@ impl Table {
 
     /// With `interruptible`, the stream takes the GIL to hear Ctrl-C, which is safe only where
     /// the consumer is known not to hold it on another thread.
-    fn stream(&self, interruptible: bool) -> Stream {
-        Stream { table: self.0.clone(), interruptible, error: Arc::default() }
+    /// `on_losses` is called with the losses, if there are any, when a pass ends.
+    #[pyo3(signature = (interruptible, on_losses = None))]
+    fn stream(&self, interruptible: bool, on_losses: Option<Py<PyAny>>) -> Stream {
+        Stream {
+            table: self.0.clone(),
+            interruptible,
+            on_losses: on_losses.map(Arc::new),
+            error: Arc::default(),
+        }
     }
 
     /// The first `limit` rows, as dicts.
@@ -104,6 +111,7 @@ impl Table {
 pub struct Stream {
     table: tfmsg_table::Table,
     interruptible: bool,
+    on_losses: Option<Arc<Py<PyAny>>>,
     error: Arc<Mutex<Option<Error>>>,
 }
 
@@ -118,6 +126,14 @@ impl Stream {
     ) -> PyResult<Bound<'py, PyCapsule>> {
         let (mut batches, interruptible, slot) =
             (self.table.batches(), self.interruptible, self.error.clone());
+        let (table, mut on_losses) = (self.table.clone(), self.on_losses.clone());
+        let mut report_losses = move || {
+            let losses = loss_fields(table.losses());
+            let report = on_losses.take().filter(|_| !losses.is_empty());
+            let reported = report
+                .and_then(|report| Python::try_attach(|py| report.call1(py, (losses,)).map(drop)));
+            reported.unwrap_or(Ok(())).map_err(Error::external)
+        };
         let next = move || -> Option<Result<RecordBatch, ArrowError>> {
             let next = catch_unwind(AssertUnwindSafe(|| match interruptible {
                 true => interrupt::watched(check_in, || {
@@ -127,6 +143,9 @@ impl Stream {
                 false => batches.next().transpose(),
             }));
             let next = next.unwrap_or_else(|_| Err(Error::external(errors::panicked())));
+            let next = next.and_then(|batch| {
+                if batch.is_none() { report_losses().map(|()| None) } else { Ok(batch) }
+            });
             next.transpose().map(|batch| {
                 batch.map_err(|error| {
                     let text = error.to_string().replace('\0', "\\0");

@@ -101,15 +101,25 @@ impl Trace {
         released(py, || self.0.lines(&filters.into(), times)).map(Table)
     }
 
+    #[pyo3(signature = (filters, stats, nesting, part = None))]
     fn events(
         &self,
         py: Python,
         filters: Filters,
         stats: Vec<(String, Option<String>)>,
         nesting: bool,
+        part: Option<(usize, usize)>,
     ) -> PyResult<Table> {
         let stats = stat_requests(stats)?;
-        released(py, || self.0.events(&filters.into(), &stats, nesting)).map(Table)
+        released(py, || self.0.events(&filters.into(), &stats, nesting, part)).map(Table)
+    }
+
+    fn stat_misfits(&self, py: Python, names: Vec<String>) -> PyResult<Vec<u32>> {
+        released(py, || self.0.stat_misfits(&names))
+    }
+
+    fn check(&self, py: Python) -> PyResult<Vec<LossFields>> {
+        released(py, || self.0.check()).map(loss_fields)
     }
 
     fn stats(&self, py: Python, filters: Filters) -> PyResult<Table> {

@@ -14,7 +14,8 @@ XLINE = "tensorflow.profiler.XLine"
 
 def rows(_: Inputs) -> Iterator[Row]:
     for job, with_tfmsg, with_upb, peer_name, targets in (
-        ("a million `add_events`, and `build()`", add, add_with_upb, "upb", [faster(1)]),
+        ("a million `add_events(**fields)`", add, add_with_upb, "upb", [faster(1)]),
+        ("a million `add_events(XEvent(…))`", add_messages, add_with_upb, "upb", []),
         ("`set_events(i, get_events(i).replace(…))`", edit, edit_with_upb, "upb, in place", []),
     ):
         ours, quarter = measure(with_tfmsg, EVENTS), measure(with_tfmsg, EVENTS // 4)
@@ -23,7 +24,7 @@ def rows(_: Inputs) -> Iterator[Row]:
         yield Row(job, ours, "tfmsg on a quarter, × 4", quarter.scaled(4), [LINEAR], equal)
 
 
-def add(clock: Clock, count: int) -> str:
+def add_messages(clock: Clock, count: int) -> str:
     from tfmsg import XEvent, XLine
 
     with clock:
@@ -31,6 +32,18 @@ def add(clock: Clock, count: int) -> str:
         add_events = builder.add_events
         for i in range(count):
             add_events(XEvent(metadata_id=7, offset_ps=i, duration_ps=500))
+        line = builder.build()
+    return digests.of_bytes(line.to_bytes())
+
+
+def add(clock: Clock, count: int) -> str:
+    from tfmsg import XLine
+
+    with clock:
+        builder = XLine.new_builder()
+        add_events = builder.add_events
+        for i in range(count):
+            add_events(metadata_id=7, offset_ps=i, duration_ps=500)
         line = builder.build()
     return digests.of_bytes(line.to_bytes())
 

@@ -46,6 +46,12 @@ _LAZY = {
     "Table": "_table",
     "Trace": "_trace",
     "open_trace": "_trace",
+    "RecordWriter": "_record_writer",
+    "write_examples": "_record_writer",
+    "read_records": "_records",
+    "read_examples": "_records",
+    "read_sequence_examples": "_records",
+    "read_scalars": "_records",
 }
 
 

@@ -17,6 +17,12 @@ from tfmsg._native import Message as Message
 from tfmsg._native import UnknownFieldSet as UnknownFieldSet
 from tfmsg._native import message_type as message_type
 from tfmsg._native import message_types as message_types
+from tfmsg._record_writer import RecordWriter as RecordWriter
+from tfmsg._record_writer import write_examples as write_examples
+from tfmsg._records import read_examples as read_examples
+from tfmsg._records import read_records as read_records
+from tfmsg._records import read_scalars as read_scalars
+from tfmsg._records import read_sequence_examples as read_sequence_examples
 from tfmsg._table import Schema as Schema
 from tfmsg._table import Table as Table
 from tfmsg._trace import Trace as Trace

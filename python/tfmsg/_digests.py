@@ -33,7 +33,8 @@ class StepTimes:
     def __str__(self) -> str:
         low, high = map(duration, self.quartiles_ps)
         return (
-            f"{len(self.by_step):,}, median {duration(self.median_ps)}, middle half {low} to {high}, "
+            f"{len(self.by_step):,}, median {duration(self.median_ps)}, "
+            f"middle half {low} to {high}, "
             f"range {duration(self.least_ps)} to {duration(self.greatest_ps)}"
         )
 

@@ -37,6 +37,8 @@ def cell(column: str, value: object) -> str:
             return duration(value)
         case float() if column == "share":
             return f"{value:.1%}"
+        case float() if column == "ratio":
+            return f"{value:,.2f}×"
         case float():
             return f"{value:.6g}"
         case int():

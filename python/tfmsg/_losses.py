@@ -1,8 +1,8 @@
 """What a reader skipped at the caller's wish."""
 
 import warnings
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from tfmsg._errors import DataLossWarning
 
@@ -17,6 +17,11 @@ class Loss(NamedTuple):
     offset: int | None
     record: int | None
     size_bytes: int | None
+
+
+def as_losses(found: Iterable[tuple[Any, ...]]) -> list[Loss]:
+    """From the tuples of the native module."""
+    return [Loss(*fields) for fields in found]
 
 
 def warn_of(losses: Sequence[Loss], stacklevel: int) -> None:

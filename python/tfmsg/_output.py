@@ -8,6 +8,8 @@ import stat
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, BinaryIO
 
+from tfmsg._sources import is_url
+
 if TYPE_CHECKING:
     from tfmsg._sources import Path
 
@@ -23,6 +25,8 @@ def split_suffix(path: Path) -> tuple[str, str | None]:
 def whole_file(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends without an error."""
     path = os.fsdecode(path)
+    if is_url(path):
+        raise ValueError(f"{path}: tfmsg writes local files; write one, and upload it")
     if os.path.exists(path) and not os.path.isfile(path):
         with _naming(path, path), open(path, "wb") as file:  # A pipe or a device stays in place.
             yield file

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from tfmsg import _native
 from tfmsg._extras import need
-from tfmsg._losses import Loss, warn_of
+from tfmsg._losses import Loss, as_losses, warn_of
 
 if TYPE_CHECKING:
     from tfmsg._sources import Path
@@ -70,10 +70,11 @@ class Table:
     @property
     def losses(self) -> list[Loss]:
         """What the latest pass over the table skipped, as its reader was asked to."""
-        return [Loss(*loss) for loss in self._table.losses()]
+        return as_losses(self._table.losses())
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._table.stream(False).__arrow_c_stream__(requested_schema)
+        stream = self._table.stream(False, lambda losses: warn_of(as_losses(losses), stacklevel=2))
+        return stream.__arrow_c_stream__(requested_schema)
 
     def to_pylist(self) -> list[dict[str, Any]]:
         """Return a dict for each row. This needs no other library."""

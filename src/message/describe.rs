@@ -67,11 +67,10 @@ pub fn describe_enum(full_name: &str) -> PyResult<(Vec<(&'static str, i32)>, boo
 }
 
 /// The fields, the names of the oneofs, and whether the type is proto3.
+type Described<'py> = (Vec<Bound<'py, PyDict>>, Vec<&'static str>, bool);
+
 #[pyfunction]
-pub fn describe_message<'py>(
-    py: Python<'py>,
-    full_name: &str,
-) -> PyResult<(Vec<Bound<'py, PyDict>>, Vec<&'static str>, bool)> {
+pub fn describe_message<'py>(py: Python<'py>, full_name: &str) -> PyResult<Described<'py>> {
     let declared = find_message(full_name)?;
     let fields =
         declared.fields.iter().map(|field| describe_field(py, field)).collect::<PyResult<_>>()?;

@@ -135,13 +135,14 @@ impl Message {
     /// The format is "text" for .pbtxt, .textproto and .txtpb, "json" for .json, and otherwise
     /// "binary", unless `format` names one.
     #[classmethod]
-    #[pyo3(signature = (source, *, format = None, compression = None, limits = None))]
+    #[pyo3(signature = (source, *, format = None, compression = None, limits = None, storage_options = None))]
     fn read<'py>(
         class: &Bound<'py, PyType>,
         source: &Object<'py>,
         format: Option<&str>,
         compression: Option<&str>,
         limits: Option<&Bound<'py, Limits>>,
+        storage_options: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
         crate::python(class.py(), "_message_files", "read")?.call1((
             class,
@@ -149,6 +150,7 @@ impl Message {
             format,
             compression,
             limits,
+            storage_options,
         ))
     }
 

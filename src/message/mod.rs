@@ -25,6 +25,7 @@ mod to_python;
 mod unknown;
 
 pub use builder::Builder;
+pub use classes::type_of_class;
 pub use describe::{
     describe_enum, describe_message, enum_type, enum_types, message_type, message_types,
 };

@@ -122,8 +122,8 @@ impl<'a> Target<'a> {
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
         match self {
             Self::Message(view) => match find(&**view, field, place) {
-                // SAFETY: the child was just reached through this view. Sharing spares a copy.
                 Some(ValueRef::Message(child)) => {
+                    // SAFETY: the child was just reached through this view. Sharing spares a copy.
                     to_python::message(py, unsafe { view.within(child) }).map(Some)
                 }
                 Some(value) => to_python::scalar(py, field.kind, value, form).map(Some),

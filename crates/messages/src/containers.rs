@@ -8,6 +8,7 @@ use ecow::EcoVec;
 
 use crate::{Element, ValueRef};
 
+#[expect(clippy::len_without_is_empty, reason = "it is on the trait object, out of each vtable")]
 pub trait List: Any + Send + Sync {
     fn len(&self) -> usize;
     fn at(&self, index: usize) -> ValueRef<'_>;
@@ -80,6 +81,7 @@ impl<T: Element + Clone + Default> List for EcoVec<T> {
     }
 }
 
+#[expect(clippy::len_without_is_empty, reason = "it is on the trait object, out of each vtable")]
 pub trait Map: Any + Send + Sync {
     fn len(&self) -> usize;
     fn lookup(&self, key: ValueRef) -> Option<ValueRef<'_>>;

@@ -85,6 +85,15 @@ impl Trace {
         Ok(self.stat_kinds.get_or_init(|| all))
     }
 
+    /// For each stat, `SEEN` and the bits of the types that fail it. Traces combine by OR.
+    pub fn stat_misfits(&self, names: &[String]) -> Result<Vec<u32>> {
+        let kinds = if names.is_empty() { &[] } else { self.stat_kinds()? };
+        Ok(names
+            .iter()
+            .map(|name| self.names.stats.id(name).map_or(0, |id| kinds[id as usize].into()))
+            .collect())
+    }
+
     /// `taken` are the names of the table's other columns.
     pub(crate) fn stat_columns(
         &self,

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 
 import tfmsg
-from tfmsg._cli import terminal, traces
+from tfmsg._cli import records, terminal, traces
 
 BAD_INPUT, BAD_USAGE, INTERRUPTED = 1, 2, 130
 
@@ -21,6 +21,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"tfmsg {tfmsg.__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     traces.add_commands(commands)
+    records.add_commands(commands)
     return parser
 
 

@@ -4,13 +4,15 @@ import argparse
 
 from tfmsg._cli import options, terminal
 from tfmsg._digests import Change, StepTimes, describe_placement, quiet_rows
-from tfmsg._display import filled
+from tfmsg._display import Rows, duration, filled
 from tfmsg._errors import Error
 from tfmsg._filters import Filters, checked
 from tfmsg._trace import Trace
 
 TOO_SLOW = 3
 _STEPS_SHOWN = 40
+# Ops on several threads can add up to more than their step, but seldom to this many times more.
+_DISPATCH_RATIO = 4
 
 
 def _remark(arguments: argparse.Namespace, text: str) -> None:
@@ -25,9 +27,10 @@ def _step_rows(trace: Trace, filters: Filters) -> list[dict[str, object]]:
     )
 
 
-def _remark_on_placement(trace: Trace, filters: Filters, arguments: argparse.Namespace) -> None:
+def _remark_on_placement(trace: Trace, filters: Filters, arguments: argparse.Namespace) -> Rows:
     if placement := quiet_rows(trace._open.placement(checked(filters))):
         _remark(arguments, describe_placement(placement))
+    return placement
 
 
 def show_ops(trace: Trace, arguments: argparse.Namespace) -> None:
@@ -57,8 +60,17 @@ def show_steps(trace: Trace, arguments: argparse.Namespace) -> None:
             terminal.print_line(f"({len(rows) - _STEPS_SHOWN:,} more; --format csv lists all)")
         terminal.print_line()
     if rows:
-        _remark(arguments, f"Steps: {StepTimes(rows)}")
-        _remark_on_placement(trace, {**filters, "line": None, "name": None}, arguments)
+        times = StepTimes(rows)
+        _remark(arguments, f"Steps: {times}")
+        placement = _remark_on_placement(trace, {**filters, "line": None, "name": None}, arguments)
+        placed_ps = sum(row["self_ps"] for row in placement if row["method"] != "unplaced")
+        on_host = not rows[0]["plane"].startswith("/device:")
+        if on_host and placed_ps > _DISPATCH_RATIO * sum(times.by_step.values()):
+            each = duration(placed_ps / len(times.by_step))
+            _remark(
+                arguments,
+                f"Each step's ops take {each}, so these spans may time only their dispatch.",
+            )
 
 
 def show_diff(before: Trace, after: Trace, arguments: argparse.Namespace) -> int:

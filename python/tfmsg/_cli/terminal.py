@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _QUIET_SECONDS = 0.5
 _BAR_WIDTH = 30
+_started = time.monotonic()
 _shows_bar = False
 
 
@@ -34,19 +35,19 @@ def _clear_bar() -> None:
     _shows_bar = False
 
 
+def show_progress(share: float) -> None:
+    """Show how far a long pass has come, if standard error is a terminal."""
+    global _shows_bar
+    if sys.stderr.isatty() and time.monotonic() - _started > _QUIET_SECONDS:
+        _shows_bar = True
+        bar = "#" * round(share * _BAR_WIDTH)
+        print(f"\r[{bar:{_BAR_WIDTH}}] {share:4.0%}", end="", file=sys.stderr, flush=True)
+
+
 @contextlib.contextmanager
 def progress() -> Iterator[None]:
-    """Show how far each long pass has come, if standard error is a terminal."""
-    started = time.monotonic()
-
-    def draw(share: float) -> None:
-        global _shows_bar
-        if time.monotonic() - started > _QUIET_SECONDS:
-            _shows_bar = True
-            bar = "#" * round(share * _BAR_WIDTH)
-            print(f"\r[{bar:{_BAR_WIDTH}}] {share:4.0%}", end="", file=sys.stderr, flush=True)
-
-    _native.set_progress(draw if sys.stderr.isatty() else None)
+    """Show the progress of the native passes within the block."""
+    _native.set_progress(show_progress)
     try:
         yield
     finally:

@@ -54,7 +54,7 @@ function showTimeline() {
 
 function showSteps() {
   if (!data.steps) {
-    byId("steps-note").textContent = "The trace has no steps. `tfmsg top` shows where its time went.";
+    byId("steps-note").textContent = "The trace has no steps. The command tfmsg top shows where its time went.";
     return;
   }
   const { summary, median_ps, steps_per_bar, bars } = data.steps;

@@ -7,6 +7,7 @@ mod hlo;
 mod launches;
 mod op_events;
 mod ops;
+mod overruns;
 mod placement;
 mod steps;
 

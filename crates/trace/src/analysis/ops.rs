@@ -7,9 +7,9 @@ use tfmsg_wire::Result;
 
 use super::Role;
 use super::launches::Spot;
-use super::op_events::{Identity, Link, Op, OpEvent, OpReader};
+use super::op_events::{Identity, Op, OpEvent, OpReader};
+use super::overruns::{LooseEnd, Markers};
 use super::placement::{Placed, Placer, UNPLACED};
-use crate::dictionary::NameId;
 use crate::filter::{Filter, Selection, matcher, unmatched};
 use crate::model::Trace;
 use crate::scan::Decoded;
@@ -31,44 +31,13 @@ pub struct OpSum {
     pub tally: Tally,
 }
 
-/// One side of the link between an op and its `end:` marker. Sorted, an op precedes its marker.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct LooseEnd {
-    link: (NameId, Link),
-    start_ps: i64,
-    is_marker: bool,
-    end_ps: i64,
-    group: GroupId,
-}
-
 #[derive(Default)]
 struct Worker {
     known: KnownGroups,
     /// By kind of event on `recent_plane`: the group of the last op, which the next mostly shares.
     recent: Vec<Option<(Identity, Option<Placed>, GroupId)>>,
     recent_plane: Option<usize>,
-    /// Ops and markers whose other side is in another chunk.
-    loose: Vec<LooseEnd>,
-    /// By group: how long its ops ran on after their spans.
-    overruns: HashMap<GroupId, i128>,
-}
-
-impl Worker {
-    /// Joins a marker to the op before it, which is nearly always its own.
-    #[inline]
-    fn meet(&mut self, end: LooseEnd) {
-        let is_its_op = |op: &mut LooseEnd| {
-            end.is_marker && !op.is_marker && op.link == end.link && op.start_ps <= end.start_ps
-        };
-        match self.loose.pop_if(is_its_op) {
-            Some(op) if end.end_ps > op.end_ps => {
-                *self.overruns.entry(op.group).or_default() +=
-                    i128::from(end.end_ps) - i128::from(op.end_ps);
-            }
-            Some(_) => {}
-            None => self.loose.push(end),
-        }
-    }
+    markers: Markers,
 }
 
 struct OpScan<'a> {
@@ -110,17 +79,23 @@ impl OpScan<'_> {
                     start_ps,
                     is_marker,
                     end_ps,
+                    line,
                     group,
                 })
             };
             let op = match self.reader.read(role, chunk, row)? {
                 OpEvent::Op(op) => op,
                 OpEvent::End(link) => {
-                    loose(link, true, NO_GROUP).into_iter().for_each(|marker| worker.meet(marker));
+                    loose(link, true, NO_GROUP)
+                        .into_iter()
+                        .for_each(|marker| worker.markers.meet(marker));
                     continue;
                 }
                 OpEvent::Other => continue,
             };
+            if let Some(spot) = spot.filter(|_| role == Role::Host) {
+                worker.markers.note_op(chunk.index, spot.start_ps);
+            }
             let mut group = NO_GROUP;
             if is_chosen_line && self.selection.overlaps(event.start_ps(), event.duration_ps) {
                 let placed = self
@@ -139,7 +114,7 @@ impl OpScan<'_> {
             op.end_link()
                 .and_then(|link| loose(link, false, group))
                 .into_iter()
-                .for_each(|op| worker.meet(op));
+                .for_each(|op| worker.markers.meet(op));
             let (start_ps, duration_ps) = match op.device_span().filter(|_| spot.is_some()) {
                 Some((start_ps, duration_ps)) => (Some(start_ps), duration_ps),
                 // Kernels on one stream can overlap, but none is a part of another.
@@ -196,7 +171,7 @@ impl Trace {
                 || selection.lines.binary_search(line).is_ok()
         };
         let lines: Vec<_> = op_lines.into_iter().filter(is_read).collect();
-        let placer = per_step.then(|| Placer::new(self)).transpose()?;
+        let placer = (per_step || filter.step.is_some()).then(|| Placer::new(self)).transpose()?;
         let scan = OpScan {
             reader: OpReader::new(self),
             selection: &selection,
@@ -214,7 +189,13 @@ impl Trace {
         };
         let mut sums: Vec<_> = scan.groups.into_keys().zip(tallies).map(sum).collect();
         self.complete_from_hlo(&mut sums)?;
-        add_overruns(&mut sums, workers);
+        let seen = workers.into_iter().map(|worker| worker.markers).collect();
+        for (group, (total_ps, self_ps)) in
+            self.overruns(seen, |group| !sums[group as usize].is_control_flow())?
+        {
+            sums[group as usize].tally.total_ps += total_ps;
+            sums[group as usize].tally.self_ps += self_ps;
+        }
         sums.sort_by_cached_key(|sum| {
             [
                 &sum.name,
@@ -251,6 +232,10 @@ impl Trace {
         } else {
             None
         });
+        notes.extend(filter.step.and_then(|step| note_on_other_steps(&sums, step)));
+        if !per_step {
+            sums.iter_mut().for_each(|sum| sum.step = Cell::Null);
+        }
         Ok((sums, notes))
     }
 
@@ -375,19 +360,18 @@ impl Trace {
     }
 }
 
-/// An op that hands its work to a thread pool runs until its marker. That time is its own: what
-/// its thread does meanwhile is no part of it.
-fn add_overruns(sums: &mut [OpSum], workers: Vec<Worker>) {
-    let mut loose: Vec<_> = workers.iter().flat_map(|worker| &worker.loose).copied().collect();
-    loose.sort_unstable();
-    let mut across_chunks = Worker::default();
-    loose.into_iter().for_each(|end| across_chunks.meet(end));
-    for (group, overrun_ps) in
-        workers.into_iter().chain([across_chunks]).flat_map(|worker| worker.overruns)
-    {
-        if let Some(sum) = sums.get_mut(group as usize).filter(|sum| !sum.is_control_flow()) {
-            sum.tally.total_ps += overrun_ps;
-            sum.tally.self_ps += overrun_ps;
-        }
-    }
+/// The `step` filter is a window of time, and with asynchronous dispatch other steps' ops fill it.
+fn note_on_other_steps(sums: &[OpSum], step: i64) -> Option<String> {
+    let time_ps = |sums: &mut dyn Iterator<Item = &OpSum>| {
+        sums.map(|sum| sum.tally.self_ps as f64).sum::<f64>()
+    };
+    let others =
+        time_ps(&mut sums.iter().filter(|sum| matches!(sum.step, Cell::Int(own) if own != step)));
+    let percent = 100.0 * others / time_ps(&mut sums.iter());
+    (percent > 5.0).then(|| {
+        format!(
+            "{percent:.0}% of the op time in step {step}'s window was launched by other steps; \
+             per_step=True (--per-step) goes by launch"
+        )
+    })
 }

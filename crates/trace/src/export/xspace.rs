@@ -67,7 +67,7 @@ fn set_stat(plane: &mut XPlane, name: &str, value: XStatValueOneof) {
 }
 
 /// XProf looks for programs in the first metadata plane alone, so that one gains the others'.
-fn gather_programs(planes: &mut [OutputPlane]) {
+fn gather_programs(planes: &mut [OutputPlane], notes: &mut Vec<String>) {
     let mut headers = planes
         .iter_mut()
         .map(|plane| &mut plane.header)
@@ -75,7 +75,14 @@ fn gather_programs(planes: &mut [OutputPlane]) {
     let Some(first) = headers.next() else { return };
     for other in headers {
         for (key, program) in other.event_metadata.iter() {
-            if first.event_metadata.get(key).is_none() {
+            if let Some(known) = first.event_metadata.get(key) {
+                if known.name != program.name {
+                    let (kept, hidden) = (&known.name, &program.name);
+                    notes.push(format!(
+                        "{kept:?} and {hidden:?} share an id, so XProf will show only the first"
+                    ));
+                }
+            } else {
                 let mut program = program.clone();
                 let name_of = |id: i64| other.stat_metadata.get(&id).map_or("", |stat| &stat.name);
                 for stat in program.stats.make_mut() {
@@ -106,8 +113,11 @@ impl Trace {
         )?;
         let on_hosts =
             self.select(&Filter { host: filter.host.clone(), ..Filter::default() })?.planes;
+        let mut notes = selection.notes.clone();
         let space = self.output_space(&on_hosts);
-        for OutputPlane { header, lines } in self.output_planes(&on_hosts, &selection, &sizes)? {
+        for OutputPlane { header, lines } in
+            self.output_planes(&on_hosts, &selection, &sizes, &mut notes)?
+        {
             let line_heads = lines.iter().map(|(index, events_bytes)| {
                 let line = &self.lines[*index];
                 let header = binary::encode(&XLine {
@@ -133,7 +143,7 @@ impl Trace {
             }
         }
         binary::encode(&space).write_to(out)?;
-        Ok(selection.notes)
+        Ok(notes)
     }
 
     fn host_name(&self, plane: &Plane) -> EcoString {
@@ -166,6 +176,7 @@ impl Trace {
         on_hosts: &[usize],
         selection: &Selection,
         sizes: &[u64],
+        notes: &mut Vec<String>,
     ) -> Result<Vec<OutputPlane>> {
         let has_many_hosts =
             on_hosts.iter().any(|plane| self.planes[*plane].host != self.planes[on_hosts[0]].host);
@@ -207,7 +218,7 @@ impl Trace {
                     .collect(),
             });
         }
-        gather_programs(&mut planes);
+        gather_programs(&mut planes, notes);
         // Every line now counts from the trace's start.
         if let Some(start_time_ns) = self.start_time_ns {
             if !planes.iter().any(|plane| plane.header.name == ENVIRONMENT_PLANE) {

@@ -41,7 +41,13 @@ pub fn align(trace: &mut Trace) -> Result<()> {
             Err(_) => {
                 let cause = "the line starts over 106 days from the trace's start, more than 64 bits of picoseconds hold";
                 let error = Error::limit(cause).at(trace.chunks[line.chunks.start].bytes.start);
-                return Err(trace.locate(error.in_field("timestamp_ns"), line));
+                let error = trace.locate(error.in_field("timestamp_ns"), line);
+                let is_mixed = host_start != origin_ns;
+                return Err(if is_mixed {
+                    error.with_hint("the files are not of one recording")
+                } else {
+                    error
+                });
             }
         };
     }

@@ -51,13 +51,15 @@ struct EventsQuery {
 }
 
 impl Trace {
+    /// `part` is `(i, n)`: the i-th of n consecutive parts of the rows.
     pub fn events(
         self: &Arc<Self>,
         filter: &Filter,
         stats: &[StatRequest],
         nesting: bool,
+        part: Option<(usize, usize)>,
     ) -> Result<Table> {
-        let selection = self.select(filter)?;
+        let mut selection = self.select(filter)?;
         let stats = self.stat_columns(stats, &EVENT_COLUMNS)?;
         let field = |name: &&str| {
             let is_name = ["host", "plane", "line", "name", "long_name"].contains(name);
@@ -75,7 +77,14 @@ impl Trace {
             .chain(nested.iter().filter(|_| nesting).map(field));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let notes = [selection.notes.clone(), stats.notes.clone()].concat();
-        let batches = self.batches_of(&selection.lines, EVENTS_PER_BATCH);
+        let mut chunks = self.chunks_of(&selection.lines);
+        if let Some((index, count)) = part {
+            let bound = |index: usize| chunks.len() * index.min(count) / count.max(1);
+            chunks = chunks[bound(index)..bound(index + 1)].to_vec();
+            selection.lines = chunks.iter().map(|chunk| self.chunks[*chunk].line).collect();
+            selection.lines.dedup();
+        }
+        let batches = self.batches_of(chunks, EVENTS_PER_BATCH);
         let nesting = nesting.then(OnceLock::new);
         let query = Arc::new(EventsQuery {
             trace: self.clone(),
@@ -98,11 +107,11 @@ impl Trace {
         Ok(Table::new(schema, open).with_notes(notes))
     }
 
-    /// Groups the chunks of `lines` into batches of about `events` events.
-    pub(crate) fn batches_of(&self, lines: &[usize], events: usize) -> Vec<Vec<usize>> {
+    /// Groups chunks into batches of about `events` events.
+    pub(crate) fn batches_of(&self, chunks: Vec<usize>, events: usize) -> Vec<Vec<usize>> {
         let mut batches: Vec<Vec<usize>> = Vec::new();
         let (mut rows, mut size_bytes) = (0, 0);
-        for index in self.chunks_of(lines) {
+        for index in chunks {
             match batches.last_mut() {
                 Some(last) if rows < events && size_bytes < BYTES_PER_BATCH => last.push(index),
                 _ => {

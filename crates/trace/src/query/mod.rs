@@ -1,5 +1,6 @@
 //! The tables that a trace gives.
 
+mod check;
 mod events;
 mod outline;
 mod stats;

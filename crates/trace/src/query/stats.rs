@@ -36,8 +36,10 @@ impl Trace {
         let schema = Arc::new(Schema::new(
             fields.map(|(name, kind)| Field::new(name, kind, true)).collect::<Vec<_>>(),
         ));
-        let (notes, batches) =
-            (selection.notes.clone(), self.batches_of(&selection.lines, EVENTS_PER_BATCH));
+        let (notes, batches) = (
+            selection.notes.clone(),
+            self.batches_of(self.chunks_of(&selection.lines), EVENTS_PER_BATCH),
+        );
         let query = Arc::new(StatsQuery {
             trace: self.clone(),
             selection,

@@ -1,0 +1,279 @@
+//! One feature's column, filled from the wire. It can drop its last row, for a record that fails
+//! half-way and is skipped.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, BinaryArray, Float32Array, Int64Array, ListArray, StringArray};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_schema::{DataType, Field};
+use tfmsg_table::check_size;
+use tfmsg_wire::{Error, Reader, Result};
+
+use super::wire::{Entry, ListKind, each, foreign, lists};
+
+#[derive(Clone, Copy)]
+pub struct FeatureType {
+    pub(super) kind: ListKind,
+    pub(super) is_text: bool,
+    /// 0 for a scalar, 1 for a list, and 2 for a feature list.
+    pub(super) depth: usize,
+}
+
+impl FeatureType {
+    /// Reads a name such as `int64`, `string[]` or `float32[][]`.
+    pub fn from_name(name: &str) -> Result<Self> {
+        let item = name.trim_end_matches("[]");
+        let depth = (name.len() - item.len()) / 2;
+        let kind = match item {
+            "int64" if depth <= 2 => ListKind::Int64,
+            "float32" if depth <= 2 => ListKind::Float,
+            "string" | "binary" if depth <= 2 => ListKind::Bytes,
+            _ => {
+                return Err(Error::usage(format!(
+                    "{name:?} is not int64, float32, string or binary, with [] for a list"
+                )));
+            }
+        };
+        Ok(Self { kind, is_text: item == "string", depth })
+    }
+
+    pub(super) fn data_type(self) -> DataType {
+        let item = match self.kind {
+            ListKind::Int64 => DataType::Int64,
+            ListKind::Float => DataType::Float32,
+            ListKind::Bytes if self.is_text => DataType::Utf8,
+            ListKind::Bytes => DataType::Binary,
+        };
+        (0..self.depth).fold(item, |item, _| DataType::new_list(item, true))
+    }
+}
+
+/// The end of each row among the items below it, and whether the row is there.
+struct Level {
+    offsets: Vec<i32>,
+    present: Vec<bool>,
+}
+
+impl Level {
+    fn new(rows: usize) -> Self {
+        let mut offsets = Vec::with_capacity(rows + 1);
+        offsets.push(0);
+        Self { offsets, present: Vec::with_capacity(rows) }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, items: usize, is_present: bool) -> Result<()> {
+        self.offsets.push(check_size(items)?);
+        self.present.push(is_present);
+        Ok(())
+    }
+
+    /// Gives how many items the remaining rows have.
+    fn truncate(&mut self, rows: usize) -> usize {
+        self.offsets.truncate(rows + 1);
+        self.present.truncate(rows);
+        self.offsets[rows] as usize
+    }
+
+    fn nulls(present: Vec<bool>) -> Option<NullBuffer> {
+        present.contains(&false).then(|| present.into())
+    }
+
+    fn wrap(self, items: ArrayRef) -> ArrayRef {
+        let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+        Arc::new(ListArray::new(
+            field,
+            OffsetBuffer::new(self.offsets.into()),
+            items,
+            Self::nulls(self.present),
+        ))
+    }
+}
+
+enum Items {
+    Int64(Vec<i64>),
+    Float(Vec<f32>),
+    Bytes { offsets: Vec<i32>, data: Vec<u8> },
+}
+
+impl Items {
+    #[inline(always)]
+    fn len(&self) -> usize {
+        match self {
+            Self::Int64(items) => items.len(),
+            Self::Float(items) => items.len(),
+            Self::Bytes { offsets, .. } => offsets.len() - 1,
+        }
+    }
+
+    fn resize(&mut self, len: usize) {
+        match self {
+            Self::Int64(items) => items.resize(len, 0),
+            Self::Float(items) => items.resize(len, 0.0),
+            Self::Bytes { offsets, data } => {
+                offsets.resize(len + 1, data.len() as i32);
+                data.truncate(offsets[len] as usize);
+            }
+        }
+    }
+
+    /// Appends the values of a list, packed or not.
+    #[inline(always)]
+    fn extend(&mut self, reader: &mut Reader, is_text: bool) -> Result<()> {
+        while reader.has_more() {
+            match (reader.key()?, &mut *self) {
+                (0x0a, Self::Int64(items)) => reader.packed(|reader| {
+                    while reader.has_more() {
+                        items.push(reader.varint()? as i64);
+                    }
+                    Ok(())
+                })?,
+                (0x0a, Self::Float(items)) => {
+                    let (floats, []) = reader.bytes()?.as_chunks() else {
+                        return Err(Error::decode("packed floats end within a number")
+                            .at(reader.position() as u64));
+                    };
+                    items.extend(floats.iter().map(|bytes| f32::from_le_bytes(*bytes)));
+                }
+                (0x0a, Self::Bytes { offsets, data }) => {
+                    data.extend_from_slice(if is_text {
+                        reader.string().map_err(as_binary)?.as_bytes()
+                    } else {
+                        reader.bytes()?
+                    });
+                    offsets.push(check_size(data.len())?);
+                }
+                (0x08, Self::Int64(items)) => items.push(reader.varint()? as i64),
+                (0x0d, Self::Float(items)) => items.push(f32::from_le_bytes(reader.fixed()?)),
+                (key, _) => return Err(foreign(reader, key)),
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(self, is_text: bool, nulls: Option<NullBuffer>) -> ArrayRef {
+        match self {
+            Self::Int64(items) => Arc::new(Int64Array::new(items.into(), nulls)),
+            Self::Float(items) => Arc::new(Float32Array::new(items.into(), nulls)),
+            Self::Bytes { offsets, data } if is_text => {
+                Arc::new(StringArray::new(OffsetBuffer::new(offsets.into()), data.into(), nulls))
+            }
+            Self::Bytes { offsets, data } => {
+                Arc::new(BinaryArray::new(OffsetBuffer::new(offsets.into()), data.into(), nulls))
+            }
+        }
+    }
+}
+
+#[cold]
+fn as_binary(error: Error) -> Error {
+    error.with_hint("the type \"binary\" takes any bytes")
+}
+
+pub struct FeatureColumn {
+    feature_type: FeatureType,
+    items: Items,
+    /// A row for each `Feature`. A scalar's row has one item, even where it is null.
+    features: Level,
+    /// A row for each `FeatureList`.
+    feature_lists: Level,
+}
+
+impl FeatureColumn {
+    pub fn new(feature_type: FeatureType, rows: usize) -> Self {
+        let items = match feature_type.kind {
+            ListKind::Int64 => Items::Int64(Vec::with_capacity(rows)),
+            ListKind::Float => Items::Float(Vec::with_capacity(rows)),
+            ListKind::Bytes => Items::Bytes { offsets: Level::new(rows).offsets, data: Vec::new() },
+        };
+        Self { feature_type, items, features: Level::new(rows), feature_lists: Level::new(0) }
+    }
+
+    #[inline]
+    pub fn push(&mut self, record: &[u8], entry: Option<&Entry>) -> Result<()> {
+        let outcome = match (entry, self.feature_type.depth) {
+            (None, 2) => self.feature_lists.push(self.features.present.len(), false),
+            (None, _) => self.end_feature(self.items.len(), None),
+            (Some(entry), 2) => entry
+                .value(record, |reader| {
+                    each(reader, |reader| {
+                        let (start, mut kind) = (self.items.len(), None);
+                        self.read_lists(reader, start, &mut kind)?;
+                        self.end_feature(start, kind)
+                    })
+                })
+                .and_then(|()| self.feature_lists.push(self.features.present.len(), true)),
+            (Some(entry), _) => {
+                let (start, mut kind) = (self.items.len(), None);
+                entry
+                    .value(record, |reader| self.read_lists(reader, start, &mut kind))
+                    .and_then(|()| self.end_feature(start, kind))
+            }
+        };
+        match (outcome, entry) {
+            (Err(error), Some(entry)) => Err(entry.locate(error)),
+            (outcome, _) => outcome,
+        }
+    }
+
+    #[inline(always)]
+    fn read_lists(
+        &mut self,
+        reader: &mut Reader,
+        start: usize,
+        last: &mut Option<ListKind>,
+    ) -> Result<()> {
+        lists(reader, |kind, reader| {
+            if last.replace(kind).is_some_and(|before| before != kind) {
+                self.items.resize(start);
+            }
+            if kind == self.feature_type.kind {
+                self.items.extend(reader, self.feature_type.is_text)
+            } else {
+                Ok(())
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn end_feature(&mut self, start: usize, kind: Option<ListKind>) -> Result<()> {
+        let (wanted, count) = (self.feature_type.kind, self.items.len() - start);
+        let is_present = match (kind, self.feature_type.depth, count) {
+            (Some(found), ..) if found != wanted => return Err(changed_kind(found, wanted)),
+            (_, 0, 0) => {
+                self.items.resize(start + 1);
+                false
+            }
+            (_, 0, 2..) => {
+                let error = Error::decode(format!("{count} values where a scalar was asked for"));
+                return Err(error.with_hint("add [] to the type for a list"));
+            }
+            _ => kind.is_some(),
+        };
+        self.features.push(self.items.len(), is_present)
+    }
+
+    pub fn truncate(&mut self, rows: usize) {
+        let features =
+            if self.feature_type.depth == 2 { self.feature_lists.truncate(rows) } else { rows };
+        self.items.resize(self.features.truncate(features));
+    }
+
+    pub fn finish(self) -> ArrayRef {
+        let FeatureType { is_text, depth, .. } = self.feature_type;
+        match depth {
+            0 => self.items.finish(is_text, Level::nulls(self.features.present)),
+            1 => self.features.wrap(self.items.finish(is_text, None)),
+            _ => self.feature_lists.wrap(self.features.wrap(self.items.finish(is_text, None))),
+        }
+    }
+}
+
+#[cold]
+fn changed_kind(found: ListKind, wanted: ListKind) -> Error {
+    Error::decode(format!(
+        "the feature's kind is {}, where its column's is {}",
+        found.name(),
+        wanted.name()
+    ))
+}

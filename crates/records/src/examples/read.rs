@@ -1,0 +1,179 @@
+//! Examples as a table.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{Field, Schema, SchemaRef};
+use foldhash::HashMap;
+use tfmsg_table::{Table, batch};
+use tfmsg_wire::{Error, Reader, Result};
+
+use super::column::{FeatureColumn, FeatureType};
+use super::wire::{ExampleKind, ListKind, each, entries, lists};
+use crate::reading::{Block, ReadOptions, Records};
+
+/// A batch of large records ends here, short of its number of rows, so that memory stays bounded.
+const BATCH_BYTES: usize = 64 << 20;
+/// Put before the name of a feature list that a context feature has too.
+const CLASH_PREFIX: &str = "feature_list_";
+
+struct Layout {
+    kind: ExampleKind,
+    schema: SchemaRef,
+    types: Vec<FeatureType>,
+    /// The column of each feature, and of each feature list.
+    columns: [HashMap<Box<[u8]>, usize>; 2],
+}
+
+/// With no `features`, a first pass over all the input finds them, so that all shards agree.
+pub fn read_examples(
+    records: Records,
+    kind: ExampleKind,
+    features: Option<Vec<(String, FeatureType)>>,
+    batch_rows: usize,
+) -> Result<Table> {
+    let features = features.map_or_else(|| find_features(&records, kind), Ok)?;
+    let (mut fields, mut columns) = (Vec::<Field>::new(), [HashMap::default(), HashMap::default()]);
+    for (name, feature_type) in &features {
+        let is_feature_list = feature_type.depth == 2;
+        if is_feature_list && kind == ExampleKind::Example {
+            return Err(Error::usage(format!(
+                "feature {name:?}: only a SequenceExample has lists of lists"
+            )));
+        }
+        let is_taken = is_feature_list && columns[0].contains_key(name.as_bytes());
+        columns[usize::from(is_feature_list)].insert(name.as_bytes().into(), fields.len());
+        let prefix = if is_taken { CLASH_PREFIX } else { "" };
+        // Arrow's C interface ends a name at its first NUL.
+        fields.push(Field::new(
+            format!("{prefix}{}", name.replace('\0', "\\0")),
+            feature_type.data_type(),
+            true,
+        ));
+    }
+    let schema = Arc::new(Schema::new(fields));
+    let layout = Arc::new(Layout {
+        kind,
+        schema: schema.clone(),
+        types: features.iter().map(|feature| feature.1).collect(),
+        columns,
+    });
+    let losses = records.losses.clone();
+    let mut table = Table::new(schema, move || {
+        let layout = layout.clone();
+        Ok(Box::new(records.pass().map_blocks(batch_rows, BATCH_BYTES, move |records, block| {
+            layout.batch(records, block)
+        })))
+    });
+    table.losses = losses;
+    Ok(table)
+}
+
+impl Layout {
+    fn batch(&self, records: &Records, block: &Block) -> Result<RecordBatch> {
+        let mut columns: Vec<_> = self
+            .types
+            .iter()
+            .map(|feature_type| FeatureColumn::new(*feature_type, block.len()))
+            .collect();
+        let (mut found, mut rows) = (vec![None; columns.len()], 0);
+        for row in 0..block.len() {
+            let record = block.record(row);
+            found.fill(None);
+            let walked = entries(record, self.kind, |entry| {
+                if let Some(column) =
+                    self.columns[usize::from(entry.is_feature_list)].get(entry.name)
+                {
+                    found[*column] = Some(entry);
+                }
+                Ok(())
+            });
+            match walked.and_then(|()| {
+                columns
+                    .iter_mut()
+                    .zip(&found)
+                    .try_for_each(|(column, entry)| column.push(record, entry.as_ref()))
+            }) {
+                Ok(()) => rows += 1,
+                Err(error) => {
+                    records.refuse(error, block, row)?;
+                    columns.iter_mut().for_each(|column| column.truncate(rows));
+                }
+            }
+        }
+        batch(&self.schema, rows, columns.into_iter().map(FeatureColumn::finish).collect())
+    }
+}
+
+/// Each feature has the kind that it first has. The pass that reads it reports a later change.
+fn find_features(records: &Records, kind: ExampleKind) -> Result<Vec<(String, FeatureType)>> {
+    let whole = Records {
+        inputs: records.inputs.clone(),
+        options: ReadOptions { shard: None, ..records.options },
+        losses: Arc::default(),
+    };
+    let mut kinds = BTreeMap::<_, Option<ListKind>>::new();
+    for found in whole
+        .pass()
+        .map_blocks(4096, BATCH_BYTES / 16, |records, block| kinds_in(records, block, kind))
+    {
+        for (key, list_kind) in found? {
+            let known = kinds.entry(key).or_default();
+            *known = known.or(list_kind);
+        }
+    }
+    let feature = |((is_feature_list, name), kind): ((bool, String), Option<ListKind>)| {
+        (
+            name,
+            FeatureType {
+                kind: kind.unwrap_or(ListKind::Bytes),
+                is_text: false,
+                depth: 1 + usize::from(is_feature_list),
+            },
+        )
+    };
+    Ok(kinds.into_iter().map(feature).collect())
+}
+
+/// Whether it is a feature list, its name, and its kind.
+type Finding = ((bool, String), Option<ListKind>);
+
+fn kinds_in(records: &Records, block: &Block, kind: ExampleKind) -> Result<Vec<Finding>> {
+    let (mut kinds, mut news) = (HashMap::<_, Option<ListKind>>::default(), Vec::new());
+    for row in 0..block.len() {
+        let record = block.record(row);
+        news.clear();
+        let walked = entries(record, kind, |entry| {
+            let key = (entry.is_feature_list, entry.name);
+            if let Some(Some(_)) = kinds.get(&key) {
+                return Ok(());
+            } else if str::from_utf8(entry.name).is_err() {
+                return Err(Error::decode("a feature's name is not valid UTF-8"));
+            }
+            let mut last = None;
+            let mut note = |reader: &mut Reader| {
+                lists(reader, |kind, _| {
+                    last = Some(kind);
+                    Ok(())
+                })
+            };
+            let walked = entry.value(record, |reader| {
+                if entry.is_feature_list { each(reader, &mut note) } else { note(reader) }
+            });
+            walked.map_err(|error| entry.locate(error))?;
+            news.push((key, last));
+            Ok(())
+        });
+        match walked {
+            Ok(()) => kinds.extend(news.iter().copied()),
+            Err(error) => records.refuse(error, block, row)?,
+        }
+    }
+    Ok(kinds
+        .into_iter()
+        .map(|((is_list, name), kind)| {
+            ((is_list, String::from_utf8_lossy(name).into_owned()), kind)
+        })
+        .collect())
+}

@@ -1,0 +1,152 @@
+//! Walks the features of a record without building them.
+//!
+//! Nearly any bytes parse as an Example with no features, so here a field that the schema lacks
+//! is an error: it means that the record is of another type.
+
+use tfmsg_wire::{Error, Reader, Result};
+
+const FIELD_1: u32 = 0x0a;
+const FIELD_2: u32 = 0x12;
+const FIELD_3: u32 = 0x1a;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum ExampleKind {
+    Example,
+    Sequence,
+}
+
+/// A feature's list, numbered as its field in `Feature`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ListKind {
+    Bytes = 1,
+    Float = 2,
+    Int64 = 3,
+}
+
+impl ListKind {
+    pub fn name(self) -> &'static str {
+        ["bytes_list", "float_list", "int64_list"][self as usize - 1]
+    }
+}
+
+/// A feature, or a feature list, of a record.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub name: &'a [u8],
+    pub is_feature_list: bool,
+    /// The map's entry, from its first value on, within the record.
+    values: (usize, usize),
+}
+
+#[cold]
+pub fn foreign(reader: &Reader, key: u32) -> Error {
+    Error::decode(format!(
+        "not an Example: it has a stray field {} of wire type {}",
+        key >> 3,
+        key & 7
+    ))
+    .at(reader.position().saturating_sub(1) as u64)
+}
+
+/// Calls `visit` with each entry. Of two with one name, the later counts.
+#[inline]
+pub fn entries<'a>(
+    record: &'a [u8],
+    kind: ExampleKind,
+    mut visit: impl FnMut(Entry<'a>) -> Result<()>,
+) -> Result<()> {
+    let mut reader = Reader::new(record).at_depth(1);
+    while reader.has_more() {
+        let is_feature_list = match reader.key()? {
+            FIELD_1 => false,
+            FIELD_2 if kind == ExampleKind::Sequence => true,
+            FIELD_2 => {
+                return Err(foreign(&reader, FIELD_2)
+                    .with_hint("a SequenceExample needs read_sequence_examples"));
+            }
+            key => return Err(foreign(&reader, key)),
+        };
+        reader.message(|reader| each(reader, |reader| visit(entry(reader, is_feature_list)?)))?;
+    }
+    Ok(())
+}
+
+/// Calls `read` within each message of a repeated field 1, which must be the only field.
+#[inline(always)]
+pub fn each<'a>(
+    reader: &mut Reader<'a>,
+    mut read: impl FnMut(&mut Reader<'a>) -> Result<()>,
+) -> Result<()> {
+    while reader.has_more() {
+        match reader.key()? {
+            FIELD_1 => reader.message(&mut read)?,
+            key => return Err(foreign(reader, key)),
+        }
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn entry<'a>(reader: &mut Reader<'a>, is_feature_list: bool) -> Result<Entry<'a>> {
+    let (mut name, mut first_value) = (&[][..], None);
+    while reader.has_more() {
+        let start = reader.position();
+        match reader.key()? {
+            FIELD_1 => name = reader.bytes()?,
+            FIELD_2 => first_value = reader.bytes().map(|_| first_value.or(Some(start)))?,
+            key => return Err(foreign(reader, key)),
+        }
+    }
+    Ok(Entry {
+        name,
+        is_feature_list,
+        values: (first_value.unwrap_or(reader.position()), reader.position()),
+    })
+}
+
+impl Entry<'_> {
+    /// Calls `read` within the entry's value. Protobuf lets that come in parts, which merge.
+    #[inline(always)]
+    pub fn value<'a>(
+        &self,
+        record: &'a [u8],
+        mut read: impl FnMut(&mut Reader<'a>) -> Result<()>,
+    ) -> Result<()> {
+        let mut reader = Reader::new(record).at_depth(1).narrowed(self.values.0..self.values.1);
+        while reader.has_more() {
+            match reader.key()? {
+                FIELD_2 => reader.message(&mut read)?,
+                _ => drop(reader.bytes()?),
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    pub fn locate(&self, error: Error) -> Error {
+        error.in_element(String::from_utf8_lossy(self.name)).in_field(if self.is_feature_list {
+            "feature_list"
+        } else {
+            "feature"
+        })
+    }
+}
+
+/// Calls `read` within each list of a `Feature`. There is one at most, but on odd input, where
+/// lists of one kind join and a list of another kind starts afresh.
+#[inline(always)]
+pub fn lists<'a>(
+    reader: &mut Reader<'a>,
+    mut read: impl FnMut(ListKind, &mut Reader<'a>) -> Result<()>,
+) -> Result<()> {
+    while reader.has_more() {
+        let kind = match reader.key()? {
+            FIELD_1 => ListKind::Bytes,
+            FIELD_2 => ListKind::Float,
+            FIELD_3 => ListKind::Int64,
+            key => return Err(foreign(reader, key)),
+        };
+        reader.message(|reader| read(kind, reader))?;
+    }
+    Ok(())
+}

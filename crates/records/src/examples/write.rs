@@ -1,0 +1,215 @@
+//! A table as Examples: a record for each row, and a feature for each value that is not null.
+
+use std::io::Write;
+use std::ops::Range;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::{Array, RecordBatch, RecordBatchReader, new_empty_array};
+use arrow_schema::{ArrowError, DataType};
+use tfmsg_wire::{Error, Result, interrupt, put_varint};
+
+use super::wire::ListKind;
+use crate::framing::write_record;
+
+/// Appends the item at an index as its list holds it. Gives `false` if it does not fit.
+type Put<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> bool + 'a>;
+
+/// Gives a row's items.
+type Span<'a> = Box<dyn Fn(usize) -> Range<usize> + 'a>;
+
+struct Feature<'a> {
+    name: &'a str,
+    kind: ListKind,
+    span: Span<'a>,
+    put: Put<'a>,
+    null_rows: Option<arrow_buffer::NullBuffer>,
+    null_items: Option<arrow_buffer::NullBuffer>,
+}
+
+fn put_field(out: &mut Vec<u8>, number: u8, content: &[u8]) {
+    out.push(number << 3 | 2);
+    put_varint(out, content.len() as u64);
+    out.extend_from_slice(content);
+}
+
+fn items(array: &dyn Array) -> Option<(ListKind, Put<'_>)> {
+    macro_rules! put {
+        ($kind:ident, $array:expr, |$value:ident, $out:ident| $put:expr) => {{
+            let array = $array;
+            let put: Put = Box::new(move |index, $out| {
+                let $value = array.value(index);
+                $put.is_some()
+            });
+            (ListKind::$kind, put)
+        }};
+    }
+    macro_rules! integers {
+        ($array:expr) => {
+            put!(Int64, $array, |value, out| i64::try_from(i128::from(value))
+                .ok()
+                .map(|value| put_varint(out, value as u64)))
+        };
+    }
+    macro_rules! floats {
+        ($type:ty) => {
+            put!(Float, array.as_primitive::<$type>(), |value, out| out
+                .write_all(&(f64::from(value) as f32).to_le_bytes())
+                .ok())
+        };
+    }
+    macro_rules! bytes {
+        ($array:expr) => {
+            put!(Bytes, $array, |value, out| Some(value).map(|value| put_field(
+                out,
+                1,
+                value.as_ref()
+            )))
+        };
+    }
+    Some(match array.data_type() {
+        DataType::Boolean => integers!(array.as_boolean()),
+        DataType::Int8 => integers!(array.as_primitive::<Int8Type>()),
+        DataType::Int16 => integers!(array.as_primitive::<Int16Type>()),
+        DataType::Int32 => integers!(array.as_primitive::<Int32Type>()),
+        DataType::Int64 => integers!(array.as_primitive::<Int64Type>()),
+        DataType::UInt8 => integers!(array.as_primitive::<UInt8Type>()),
+        DataType::UInt16 => integers!(array.as_primitive::<UInt16Type>()),
+        DataType::UInt32 => integers!(array.as_primitive::<UInt32Type>()),
+        DataType::UInt64 => integers!(array.as_primitive::<UInt64Type>()),
+        DataType::Float16 => floats!(Float16Type),
+        DataType::Float32 => floats!(Float32Type),
+        DataType::Float64 => floats!(Float64Type),
+        DataType::Utf8 => bytes!(array.as_string::<i32>()),
+        DataType::LargeUtf8 => bytes!(array.as_string::<i64>()),
+        DataType::Utf8View => bytes!(array.as_string_view()),
+        DataType::Binary => bytes!(array.as_binary::<i32>()),
+        DataType::LargeBinary => bytes!(array.as_binary::<i64>()),
+        DataType::BinaryView => bytes!(array.as_binary_view()),
+        DataType::FixedSizeBinary(_) => bytes!(array.as_fixed_size_binary()),
+        DataType::Null => (ListKind::Bytes, Box::new(|_, _| false)),
+        DataType::Dictionary(..) => {
+            let dictionary = array.as_any_dictionary();
+            let (kind, put) = items(dictionary.values())?;
+            let keys = if dictionary.values().is_empty() {
+                Vec::new()
+            } else {
+                dictionary.normalized_keys()
+            };
+            (kind, Box::new(move |index, out| put(keys[index], out)))
+        }
+        _ => return None,
+    })
+}
+
+impl<'a> Feature<'a> {
+    fn new(name: &'a str, column: &'a dyn Array) -> Result<Self> {
+        macro_rules! list {
+            ($list:expr) => {{
+                let list = $list;
+                let offsets = list.value_offsets();
+                (
+                    &**list.values(),
+                    Box::new(move |row: usize| offsets[row] as usize..offsets[row + 1] as usize),
+                )
+            }};
+        }
+        let (values, span): (&dyn Array, Span) = match *column.data_type() {
+            DataType::List(_) => list!(column.as_list::<i32>()),
+            DataType::LargeList(_) => list!(column.as_list::<i64>()),
+            DataType::FixedSizeList(_, size) => (
+                column.as_fixed_size_list().values(),
+                Box::new(move |row| row * size as usize..(row + 1) * size as usize),
+            ),
+            _ => (column, Box::new(|row| row..row + 1)),
+        };
+        let (kind, put) = items(values).ok_or_else(|| {
+            Error::usage(format!("column {name:?} is of type {}", column.data_type()))
+                .with_hint("a feature holds integers, floats, strings or bytes, or a list of them")
+        })?;
+        Ok(Self {
+            name,
+            kind,
+            span,
+            put,
+            null_rows: column.logical_nulls(),
+            null_items: values.logical_nulls(),
+        })
+    }
+
+    /// Appends the row's entry of the `Features` map.
+    fn encode(
+        &self,
+        row: usize,
+        out: &mut Vec<u8>,
+        [inner, outer]: &mut [Vec<u8>; 2],
+    ) -> Result<(), &'static str> {
+        if self.null_rows.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+            return Ok(());
+        }
+        inner.clear();
+        for item in (self.span)(row) {
+            if self.null_items.as_ref().is_some_and(|nulls| nulls.is_null(item)) {
+                return Err("a list holds a null, which a feature cannot");
+            } else if !(self.put)(item, inner) {
+                return Err("a value is out of range for int64");
+            }
+        }
+        let mut wrap = |number: u8, name: Option<&str>, inner: &mut Vec<u8>| {
+            outer.clear();
+            name.inspect(|name| put_field(outer, 1, name.as_bytes()));
+            put_field(outer, number, inner);
+            std::mem::swap(inner, outer);
+        };
+        if self.kind != ListKind::Bytes && !inner.is_empty() {
+            wrap(1, None, inner);
+        }
+        wrap(self.kind as u8, None, inner);
+        wrap(2, Some(self.name), inner);
+        put_field(out, 1, inner);
+        Ok(())
+    }
+}
+
+/// Gives the number of records written.
+pub fn write_examples(batches: impl RecordBatchReader, out: &mut dyn Write) -> Result<u64> {
+    let schema = batches.schema();
+    let mut order: Vec<_> = (0..schema.fields().len()).collect();
+    order.sort_by_key(|column| schema.field(*column).name());
+    if let Some(pair) =
+        order.windows(2).find(|pair| schema.field(pair[0]).name() == schema.field(pair[1]).name())
+    {
+        return Err(Error::usage(format!(
+            "two columns are called {:?}",
+            schema.field(pair[0]).name()
+        )));
+    }
+    schema.fields().iter().try_for_each(|field| {
+        Feature::new(field.name(), &new_empty_array(field.data_type())).map(drop)
+    })?;
+    let (mut written, mut features, mut record, mut scratch) =
+        (0, Vec::new(), Vec::new(), Default::default());
+    for batch in batches {
+        let batch: RecordBatch =
+            batch.map_err(|error: ArrowError| Error::decode(error.to_string()))?;
+        let columns = order
+            .iter()
+            .map(|column| Feature::new(schema.field(*column).name(), batch.column(*column)));
+        let columns: Vec<_> = columns.collect::<Result<_>>()?;
+        for row in 0..batch.num_rows() {
+            features.clear();
+            for column in &columns {
+                let encoded = column.encode(row, &mut features, &mut scratch);
+                encoded.map_err(|cause| {
+                    Error::usage(format!("column {:?}, row {written}: {cause}", column.name))
+                })?;
+            }
+            record.clear();
+            put_field(&mut record, 1, &features);
+            write_record(out, &record)?;
+            written += 1;
+        }
+        interrupt::poll()?;
+    }
+    Ok(written)
+}

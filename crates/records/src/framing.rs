@@ -1,0 +1,269 @@
+//! The TFRecord format: a length and its checksum, then the data and its checksum.
+
+use std::io::{self, Read, Write};
+use std::ops::Range;
+
+use tfmsg_wire::checksum::{masked_crc32c, record_length};
+use tfmsg_wire::compression::{Compression, Inflater};
+use tfmsg_wire::{Error, ErrorKind, Limits, Result, Source, interrupt, lookalike};
+
+const HEADER_BYTES: usize = 12;
+const FOOTER_BYTES: usize = 4;
+const READ_BYTES: usize = 256 << 10;
+/// No deflate stream inflates by more.
+const GREATEST_RATIO: u64 = 1032;
+
+pub fn write_record(out: &mut dyn Write, data: &[u8]) -> io::Result<()> {
+    let length = (data.len() as u64).to_le_bytes();
+    let (length_sum, data_sum) =
+        (masked_crc32c(&length).to_le_bytes(), masked_crc32c(data).to_le_bytes());
+    [&length[..], &length_sum, data, &data_sum].iter().try_for_each(|part| out.write_all(part))
+}
+
+/// A plain file can start like gzip or zlib, so the length's checksum is tried first.
+fn compression_of(source: &Source) -> Result<Compression> {
+    let head = source.head()?;
+    let suggested = Compression::suggested_by(&head);
+    if suggested == Compression::None || record_length(&head).is_some() {
+        return Ok(Compression::None);
+    }
+    let start = Source::from_memory(None, head);
+    let inflated = Inflater::new(&start, suggested, u64::MAX).read(&mut [0]).map_err(Error::from);
+    let is_plain = suggested == Compression::Zlib
+        && inflated.is_err_and(|error| matches!(error.kind(), ErrorKind::Decode));
+    Ok(if is_plain { Compression::None } else { suggested })
+}
+
+/// Whether the source, once inflated, starts with a record's header.
+pub fn holds_records(source: &Source) -> Result<bool> {
+    let mut frames = Frames::open(source.clone(), None, Limits::default())?;
+    Ok(frames.has(HEADER_BYTES)? && record_length(frames.unread()).is_some())
+}
+
+pub enum Frame {
+    /// Its place in [`Frames::data`].
+    Record(Range<usize>),
+    Damage(Error),
+    End,
+}
+
+enum Stream {
+    Plain(Box<dyn Read + Send>),
+    Inflated(Inflater),
+}
+
+/// Walks one file. Offsets count its plain bytes.
+pub struct Frames {
+    pub source: Source,
+    stream: Stream,
+    pub is_compressed: bool,
+    /// The most plain bytes that the file can have, and that one record may.
+    greatest_size: u64,
+    longest_record: u64,
+    buffer: Vec<u8>,
+    /// The part of `buffer` that is read from the stream and not yet passed.
+    unread: Range<usize>,
+    pub offset: u64,
+    /// Once the stream has ended: the damage that ended it, until that is reported.
+    ended: Option<Option<Error>>,
+}
+
+impl Frames {
+    pub fn open(source: Source, compression: Option<Compression>, limits: Limits) -> Result<Self> {
+        let compression = compression.map_or_else(|| compression_of(&source), Ok)?;
+        let (size, is_compressed) = (source.size_bytes(), compression != Compression::None);
+        // Streaming takes no more memory for more data, so by default only a record is limited.
+        let stream = match is_compressed {
+            true => Stream::Inflated(Inflater::new(
+                &source,
+                compression,
+                limits.max_decompressed_bytes.unwrap_or(u64::MAX),
+            )),
+            false => Stream::Plain(Box::new(source.stream(0))),
+        };
+        Ok(Self {
+            source,
+            stream,
+            is_compressed,
+            greatest_size: if is_compressed { size.saturating_mul(GREATEST_RATIO) } else { size },
+            longest_record: if is_compressed { limits.decompressed_bytes(size) } else { size },
+            buffer: Vec::new(),
+            unread: 0..0,
+            offset: 0,
+            ended: None,
+        })
+    }
+
+    /// How far into the file, as it is stored, the walk has come.
+    pub fn consumed_bytes(&self) -> u64 {
+        if let Stream::Inflated(stream) = &self.stream {
+            stream.consumed_bytes()
+        } else {
+            self.offset
+        }
+    }
+
+    #[inline]
+    pub fn data(&self, place: Range<usize>) -> &[u8] {
+        &self.buffer[place]
+    }
+
+    #[inline]
+    fn unread(&self) -> &[u8] {
+        &self.buffer[self.unread.clone()]
+    }
+
+    #[inline]
+    fn advance(&mut self, size: usize) {
+        self.unread.start += size;
+        self.offset += size as u64;
+    }
+
+    /// Whether `size` unread bytes are there, once as many as can be are read.
+    #[inline]
+    fn has(&mut self, size: usize) -> Result<bool> {
+        if self.unread.len() >= size { Ok(true) } else { self.refill(size) }
+    }
+
+    /// The buffer grows only as data arrives, so a false length allocates nothing.
+    #[inline(never)]
+    fn refill(&mut self, size: usize) -> Result<bool> {
+        if self.ended.is_none() {
+            self.buffer.copy_within(self.unread.clone(), 0);
+            self.unread = 0..self.unread.len();
+        }
+        while self.unread.len() < size && self.ended.is_none() {
+            interrupt::poll()?;
+            let room = self.unread.end + READ_BYTES.min(self.greatest_size as usize).max(1);
+            if self.buffer.len() < room {
+                let grown = self.buffer.try_reserve(room - self.buffer.len());
+                grown.map_err(|_| {
+                    Error::limit(format!("a record of {size} bytes does not fit in memory"))
+                        .at(self.offset)
+                })?;
+                self.buffer.resize(room, 0);
+            }
+            let stream: &mut dyn Read = match &mut self.stream {
+                Stream::Plain(stream) => stream,
+                Stream::Inflated(stream) => stream,
+            };
+            match stream.read(&mut self.buffer[self.unread.end..]).map_err(Error::from) {
+                Ok(0) => self.ended = Some(None),
+                Ok(count) => self.unread.end += count,
+                Err(error) if self.is_compressed && error.is_damage() => {
+                    self.ended = Some(Some(error))
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(self.unread.len() >= size)
+    }
+
+    /// Moves past the next record. At damage it stays, until [`Frames::recover`].
+    #[inline]
+    pub fn next_frame(&mut self) -> Result<Frame> {
+        let frame = self.peek()?;
+        if let Frame::Record(place) = &frame {
+            self.advance(HEADER_BYTES + place.len() + FOOTER_BYTES);
+        }
+        Ok(frame)
+    }
+
+    #[inline]
+    fn peek(&mut self) -> Result<Frame> {
+        if !self.has(HEADER_BYTES)? {
+            return Ok(self.cut_short("a record's header"));
+        }
+        let Some(length) = record_length(self.unread()) else { return Ok(self.bad_header()) };
+        if length > self.greatest_size - self.offset.min(self.greatest_size) {
+            return Ok(self.cut_short(&format!("a record of {length} bytes")));
+        } else if length > self.longest_record {
+            let error = Error::limit(format!(
+                "a record of {length} bytes passes the limit of {}",
+                self.longest_record
+            ));
+            return Err(error
+                .at(self.offset)
+                .with_hint("Limits(max_decompressed_bytes=...) raises the limit"));
+        }
+        let data_end = HEADER_BYTES + length as usize;
+        if !self.has(data_end + FOOTER_BYTES)? {
+            return Ok(self.cut_short(&format!("a record of {length} bytes")));
+        }
+        let (data, footer) = self.unread()[HEADER_BYTES..].split_at(length as usize);
+        if footer[..FOOTER_BYTES] != masked_crc32c(data).to_le_bytes() {
+            return Ok(Frame::Damage(
+                Error::new(ErrorKind::Checksum, "the data's checksum fails").at(self.offset),
+            ));
+        }
+        Ok(Frame::Record(self.unread.start + HEADER_BYTES..self.unread.start + data_end))
+    }
+
+    #[cold]
+    fn bad_header(&self) -> Frame {
+        let error = Error::new(ErrorKind::Checksum, "the length's checksum fails").at(self.offset);
+        let head = &self.unread()[..self.unread.len().min(4096)];
+        let hint = || {
+            lookalike::describe(head)
+                .unwrap_or_else(|| "this may not be a TFRecord file".to_owned())
+        };
+        Frame::Damage(if self.offset == 0 { error.with_hint(hint()) } else { error })
+    }
+
+    #[cold]
+    fn cut_short(&mut self, what: &str) -> Frame {
+        match self.ended.as_mut().and_then(Option::take) {
+            Some(damage) => {
+                let hint = format!(
+                    "that offset counts inflated bytes, and the damage is at byte {} of the file",
+                    damage.offset().unwrap_or(0)
+                );
+                Frame::Damage(damage.at(self.offset).with_hint(hint))
+            }
+            None if self.unread.is_empty() => Frame::End,
+            None => Frame::Damage(
+                Error::truncated(format!("the file is cut short inside {what}")).at(self.offset),
+            ),
+        }
+    }
+
+    /// Moves from damage to the next record whose checksums both hold, or to the end.
+    pub fn recover(&mut self) -> Result<()> {
+        // Where only the data is bad, its length is trusted: records can hold records.
+        let length = record_length(self.unread()).and_then(|length| usize::try_from(length).ok());
+        let end = length
+            .filter(|length| *length < self.unread.len())
+            .map(|length| HEADER_BYTES + length + FOOTER_BYTES);
+        if let Some(end) = end {
+            self.has(end + HEADER_BYTES)?;
+            if self
+                .unread()
+                .get(end..)
+                .is_some_and(|after| after.is_empty() || record_length(after).is_some())
+            {
+                self.advance(end);
+                return Ok(());
+            }
+        }
+        while self.has(HEADER_BYTES + 1)? {
+            self.advance(1);
+            // No real length uses its top two bytes, and that is far quicker to see than a checksum.
+            if self.unread()[6..8] == [0, 0] && record_length(self.unread()).is_some() {
+                match self.peek()? {
+                    Frame::Record(_) => return Ok(()),
+                    // The stream's own damage is still to be reported when its end is reached.
+                    Frame::Damage(damage)
+                        if self.is_compressed
+                            && self.ended.is_some()
+                            && !matches!(damage.kind(), ErrorKind::Checksum) =>
+                    {
+                        self.ended = Some(Some(damage));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        self.advance(self.unread.len());
+        Ok(())
+    }
+}

@@ -1,0 +1,298 @@
+//! A pass over the records of many files: shards, damage, and blocks for threads to work on.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tfmsg_table::Loss;
+use tfmsg_wire::compression::Compression;
+use tfmsg_wire::{Error, ErrorKind, Limits, Result, Source, interrupt, parallel};
+
+use crate::framing::{Frame, Frames};
+
+/// How much is read before threads are started on it.
+const WAVE_BYTES_PER_THREAD: usize = 2 << 20;
+
+/// A path is opened only when its turn comes, as a data set can have more files than a process may hold.
+#[derive(Clone)]
+pub enum Input {
+    Path(PathBuf),
+    Opened(Source),
+}
+
+#[derive(Clone, Copy)]
+pub struct Shard {
+    pub index: usize,
+    pub count: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct ReadOptions {
+    pub skip_damage: bool,
+    pub shard: Option<Shard>,
+    pub compression: Option<Compression>,
+    pub limits: Limits,
+    /// The files may be growing, so a half-written last record is no fault.
+    pub is_live: bool,
+}
+
+#[derive(Clone)]
+pub struct Records {
+    pub inputs: Arc<[Input]>,
+    pub options: ReadOptions,
+    /// What the latest pass has skipped.
+    pub losses: Arc<Mutex<Vec<Loss>>>,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    file: usize,
+    /// Of the record among those of its file. After damage, lost records count as one.
+    index: u64,
+    offset: u64,
+    /// Where the data ends in the block.
+    end: usize,
+}
+
+/// Checked records, one after another.
+#[derive(Default)]
+pub struct Block {
+    data: Vec<u8>,
+    places: Vec<Place>,
+    names: Vec<(usize, Option<String>)>,
+}
+
+impl Block {
+    pub fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.places.is_empty()
+    }
+
+    #[inline]
+    pub fn record(&self, row: usize) -> &[u8] {
+        &self.data
+            [row.checked_sub(1).map_or(0, |before| self.places[before].end)..self.places[row].end]
+    }
+
+    /// The position of a record's file among the inputs.
+    pub fn file(&self, row: usize) -> usize {
+        self.places[row].file
+    }
+
+    /// Places an error, which has its offset from the start of a record's data.
+    #[cold]
+    pub fn locate(&self, error: Error, row: usize) -> Error {
+        let Place { file, index, offset, .. } = self.places[row];
+        let name =
+            self.names.iter().find(|named| named.0 == file).and_then(|named| named.1.as_deref());
+        let error =
+            if error.offset().is_some() { error.shifted(offset + 12) } else { error.at(offset) };
+        error.in_record(index).in_file(name)
+    }
+}
+
+struct OpenFile {
+    frames: Frames,
+    position: usize,
+    index: u64,
+    /// The shard's share: records that start in this range, and then every n-th from the first.
+    bytes: Range<u64>,
+    stride: Shard,
+}
+
+pub struct Pass {
+    records: Records,
+    files: VecDeque<usize>,
+    /// Set where the shard takes a part of each file, not some of the files.
+    part: Option<Shard>,
+    open: Option<OpenFile>,
+    /// What ended the last block, due once its records have been taken.
+    pending: Option<Error>,
+}
+
+impl Records {
+    pub fn pass(&self) -> Pass {
+        self.losses.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        let (whole, part) = match self.options.shard {
+            Some(shard) if self.inputs.len() >= shard.count => (Some(shard), None),
+            shard => (None, shard),
+        };
+        let is_own = |file: &usize| whole.is_none_or(|shard| file % shard.count == shard.index);
+        Pass {
+            records: self.clone(),
+            files: (0..self.inputs.len()).filter(is_own).collect(),
+            part,
+            open: None,
+            pending: None,
+        }
+    }
+
+    /// Fails, or notes the loss of a record whose content is bad if the caller asked to skip such.
+    pub fn refuse(&self, error: Error, block: &Block, row: usize) -> Result<()> {
+        let error = block.locate(error, row);
+        if !self.options.skip_damage {
+            return Err(error);
+        }
+        self.lose(Loss::new(&error, Some(block.record(row).len() as u64 + 16)));
+        Ok(())
+    }
+
+    pub fn losses(&self) -> Vec<Loss> {
+        self.losses.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn lose(&self, loss: Loss) {
+        self.losses.lock().unwrap_or_else(PoisonError::into_inner).push(loss);
+    }
+}
+
+impl Pass {
+    /// The next records, up to either bound. `None` at the end, and after an error.
+    pub fn block(&mut self, most_records: usize, most_bytes: usize) -> Result<Option<Block>> {
+        let mut block = Block::default();
+        if self.pending.is_none()
+            && let Err(error) = self.fill(&mut block, most_records, most_bytes)
+        {
+            let error = match self.open.take() {
+                Some(file) => error.in_record(file.index).in_file(file.frames.source.name()),
+                None => error,
+            };
+            self.files.clear();
+            self.pending = Some(error);
+        }
+        if block.is_empty() { self.pending.take().map_or(Ok(None), Err) } else { Ok(Some(block)) }
+    }
+
+    fn open_next(&mut self) -> Result<Option<OpenFile>> {
+        let Some(position) = self.files.pop_front() else { return Ok(None) };
+        let source = match &self.records.inputs[position] {
+            Input::Path(path) => Source::open(path)?,
+            Input::Opened(source) => source.clone(),
+        };
+        let (size, options) = (u128::from(source.size_bytes()), self.records.options);
+        let frames = Frames::open(source, options.compression, options.limits)?;
+        let (mut bytes, mut stride) = (0..u64::MAX, Shard { index: 0, count: 1 });
+        match self.part {
+            Some(shard) if frames.is_compressed => stride = shard,
+            Some(Shard { index, count }) => {
+                let bound = |index: usize| (size * index as u128 / count as u128) as u64;
+                bytes = bound(index)..bound(index + 1);
+            }
+            None => {}
+        }
+        Ok(Some(OpenFile { frames, position, index: 0, bytes, stride }))
+    }
+
+    /// A shard walks its file from the start, since only that proves where records begin. Damage
+    /// outside its own share is another shard's to report.
+    fn fill(&mut self, block: &mut Block, most_records: usize, most_bytes: usize) -> Result<()> {
+        let options = self.records.options;
+        while block.len() < most_records && block.data.len() < most_bytes {
+            let Some(file) = &mut self.open else {
+                self.open = self.open_next()?;
+                if self.open.is_none() {
+                    return Ok(());
+                }
+                continue;
+            };
+            let (offset, index) = (file.frames.offset, file.index);
+            let is_own = offset >= file.bytes.start
+                && (file.stride.count == 1
+                    || index as usize % file.stride.count == file.stride.index);
+            match if offset < file.bytes.end { file.frames.next_frame()? } else { Frame::End } {
+                Frame::Record(place) if is_own => {
+                    if block.names.last().is_none_or(|named| named.0 != file.position) {
+                        block
+                            .names
+                            .push((file.position, file.frames.source.name().map(str::to_owned)));
+                    }
+                    block.data.extend_from_slice(file.frames.data(place));
+                    block.places.push(Place {
+                        file: file.position,
+                        index,
+                        offset,
+                        end: block.data.len(),
+                    });
+                }
+                Frame::Record(_) => {}
+                Frame::Damage(damage) => {
+                    let is_last =
+                        matches!(damage.kind(), ErrorKind::Truncated) && !file.frames.is_compressed;
+                    let is_unfinished = options.is_live && is_last;
+                    if is_own && !options.skip_damage && !is_unfinished {
+                        return Err(damage);
+                    }
+                    let damage = damage.in_record(index).in_file(file.frames.source.name());
+                    file.frames.recover()?;
+                    if is_own
+                        && !(is_unfinished && file.frames.offset == file.frames.source.size_bytes())
+                    {
+                        if !options.skip_damage {
+                            return Err(damage);
+                        }
+                        self.records.lose(Loss::new(
+                            &damage,
+                            Some(file.frames.offset - offset).filter(|size| *size > 0),
+                        ));
+                    }
+                }
+                Frame::End => {
+                    if !options.is_live {
+                        file.frames.source.check_unchanged()?;
+                    }
+                    self.open = None;
+                    continue;
+                }
+            }
+            file.index += 1;
+        }
+        self.report_progress()
+    }
+
+    fn report_progress(&self) -> Result<()> {
+        const STEPS_PER_FILE: u64 = 1000;
+        let Some(file) = &self.open else { return Ok(()) };
+        let within =
+            file.frames.consumed_bytes() * STEPS_PER_FILE / file.frames.source.size_bytes().max(1);
+        interrupt::advance(
+            file.position as u64 * STEPS_PER_FILE + within,
+            self.records.inputs.len() as u64 * STEPS_PER_FILE,
+        )
+    }
+
+    /// Applies `work` to each block, on all cores, a few blocks at a time. Only the calling
+    /// thread reads, and no thread runs between two calls of `next`.
+    pub fn map_blocks<T: Send>(
+        mut self,
+        most_records: usize,
+        most_bytes: usize,
+        work: impl Fn(&Records, &Block) -> Result<T> + Send + Sync,
+    ) -> impl Iterator<Item = Result<T>> + Send {
+        let threads = parallel::all_cores();
+        let next_wave = move || {
+            let (mut blocks, mut size_bytes, mut fault) = (Vec::new(), 0, None);
+            while blocks.len() % threads != 0 || size_bytes < threads * WAVE_BYTES_PER_THREAD {
+                let Some(block) = self
+                    .block(most_records, most_bytes)
+                    .map_err(|error| fault = Some(error))
+                    .ok()
+                    .flatten()
+                else {
+                    break;
+                };
+                size_bytes += block.data.len() + 64 * block.len();
+                blocks.push(block);
+            }
+            let records = &self.records;
+            let mut wave = parallel::map(threads, blocks, |block| Ok(work(records, &block)))
+                .unwrap_or_else(|error| vec![Err(error)]);
+            wave.extend(fault.map(Err));
+            (!wave.is_empty()).then_some(wave)
+        };
+        std::iter::from_fn(next_wave).flatten()
+    }
+}

@@ -1,0 +1,170 @@
+//! The scalars of TensorBoard's event logs.
+
+mod summary;
+mod tensor;
+
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{Field, Schema, SchemaRef};
+use foldhash::HashMap;
+use tfmsg_messages::tensorflow::summary::ValueValueOneof;
+use tfmsg_messages::tensorflow::{Event, EventWhatOneof};
+use tfmsg_messages::{EcoString, binary};
+use tfmsg_table::{Cell, Column, ColumnType, Table, batch};
+use tfmsg_wire::{Error, Reader, Result};
+use wildmatch::WildMatch;
+
+use crate::reading::{Block, Records};
+pub use summary::summarize_scalars;
+
+const COLUMNS: [(&str, ColumnType); 5] = [
+    ("run", ColumnType::String),
+    ("tag", ColumnType::String),
+    ("step", ColumnType::Int64),
+    ("wall_time", ColumnType::Float64),
+    ("value", ColumnType::Float64),
+];
+const DATA_CLASS_SCALAR: i32 = 1;
+
+struct Point {
+    file: usize,
+    tag: EcoString,
+    step: i64,
+    wall_time: f64,
+    value: f64,
+    evidence: Evidence,
+}
+
+/// Why a value may be a scalar. Only a tag's first tensor need say what the tag is.
+#[derive(Clone, Copy)]
+enum Evidence {
+    SimpleValue,
+    /// Its metadata says whether the tag is of scalars.
+    Declared {
+        is_scalar: bool,
+        has_value: bool,
+    },
+    Undeclared,
+}
+
+/// `runs` has the run of each input. `tags` are globs, of which one must match.
+pub fn read_scalars(records: Records, runs: Vec<String>, tags: Option<Vec<String>>) -> Table {
+    let schema = Arc::new(Schema::new(
+        COLUMNS.map(|(name, kind)| Field::new(name, kind.data_type(), true)).to_vec(),
+    ));
+    let (losses, runs, own_schema) = (records.losses.clone(), Arc::new(runs), schema.clone());
+    let mut table = Table::new(schema, move || {
+        let globs = tags
+            .as_ref()
+            .map(|tags| tags.iter().map(|tag| WildMatch::new(tag)).collect::<Vec<_>>());
+        let (runs, schema, mut declared) = (runs.clone(), own_schema.clone(), HashMap::default());
+        let blocks = records.pass().map_blocks(1 << 14, 1 << 20, move |records, block| {
+            points(records, block, globs.as_deref())
+        });
+        Ok(Box::new(blocks.map(move |points| rows(points?, &runs, &mut declared, &schema))))
+    });
+    table.losses = losses;
+    table
+}
+
+fn parse_event(record: &[u8], max_depth: u32) -> Result<Event> {
+    let mut event = Event::default();
+    binary::merge(&mut event, record, max_depth)?;
+    // Any message parses as an Event, but leaves the fields that have other types unknown.
+    let first_unknown = Some(event.unknown_fields.bytes())
+        .filter(|bytes| !bytes.is_empty())
+        .and_then(|bytes| Reader::new(bytes).key().ok());
+    match first_unknown.map(|key| key >> 3) {
+        Some(number @ ..=5) => {
+            Err(Error::decode(format!("not an Event: field {number} has another type")))
+        }
+        _ => Ok(event),
+    }
+}
+
+fn points(records: &Records, block: &Block, globs: Option<&[WildMatch]>) -> Result<Vec<Point>> {
+    let mut points = Vec::with_capacity(block.len());
+    for row in 0..block.len() {
+        let event = match parse_event(block.record(row), records.options.limits.max_depth) {
+            Ok(event) => event,
+            Err(error) => {
+                records.refuse(error, block, row)?;
+                continue;
+            }
+        };
+        let Some(EventWhatOneof::Summary(summary)) = &event.what else { continue };
+        for value in &summary.value {
+            let tag = if value.tag.is_empty() { &value.node_name } else { &value.tag };
+            if globs.is_some_and(|globs| !globs.iter().any(|glob| glob.matches(tag))) {
+                continue;
+            }
+            let says_scalar = value.metadata.as_ref().and_then(|metadata| {
+                let plugin = metadata.plugin_data.as_ref().map_or("", |plugin| &plugin.plugin_name);
+                (!plugin.is_empty() || metadata.data_class != 0)
+                    .then_some(plugin == "scalars" || metadata.data_class == DATA_CLASS_SCALAR)
+            });
+            let (number, evidence) = match &value.value {
+                Some(ValueValueOneof::SimpleValue(number)) => {
+                    (f64::from(*number), Evidence::SimpleValue)
+                }
+                Some(ValueValueOneof::Tensor(tensor)) => {
+                    match (tensor::only_number(tensor), says_scalar) {
+                        (number, Some(is_scalar)) => (
+                            number.unwrap_or(0.0),
+                            Evidence::Declared { is_scalar, has_value: number.is_some() },
+                        ),
+                        (Some(number), None) => (number, Evidence::Undeclared),
+                        (None, None) => continue,
+                    }
+                }
+                _ => continue,
+            };
+            points.push(Point {
+                file: block.file(row),
+                tag: tag.clone(),
+                step: event.step,
+                wall_time: event.wall_time,
+                value: number,
+                evidence,
+            });
+        }
+    }
+    Ok(points)
+}
+
+/// `declared` says, by run and tag, whether the tensors are scalars.
+fn rows(
+    points: Vec<Point>,
+    runs: &[String],
+    declared: &mut HashMap<String, HashMap<EcoString, bool>>,
+    schema: &SchemaRef,
+) -> Result<RecordBatch> {
+    let (mut columns, mut rows) = (COLUMNS.map(|(_, kind)| Column::new(kind, points.len())), 0);
+    for of_file in points.chunk_by(|a, b| a.file == b.file) {
+        let run = &runs[of_file[0].file];
+        let declared = declared.entry(run.clone()).or_default();
+        for point in of_file {
+            let is_scalar = match point.evidence {
+                Evidence::SimpleValue => true,
+                Evidence::Undeclared => declared.get(&point.tag) == Some(&true),
+                Evidence::Declared { is_scalar, has_value } => {
+                    declared.insert(point.tag.clone(), is_scalar);
+                    is_scalar && has_value
+                }
+            };
+            if is_scalar {
+                let cells: [Cell; 5] = [
+                    run.as_str().into(),
+                    point.tag.as_str().into(),
+                    point.step.into(),
+                    point.wall_time.into(),
+                    point.value.into(),
+                ];
+                columns.iter_mut().zip(&cells).try_for_each(|(column, cell)| column.push(cell))?;
+                rows += 1;
+            }
+        }
+    }
+    batch(schema, rows, columns.map(Column::finish).to_vec())
+}

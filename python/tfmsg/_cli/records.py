@@ -1,0 +1,163 @@
+"""The commands for record files: `scalars`, `check` and `convert`."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING, Any, Literal
+
+import tfmsg
+from tfmsg import _native
+from tfmsg._cli import options, terminal
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+
+def add_commands(commands: options.Commands) -> None:
+    parser = options.add_command(commands, scalars)
+    parser.add_argument("logs", nargs="+", help="log directories or event files")
+    parser.add_argument("--tag", action="append", metavar="GLOB", help="may be given again")
+    parser.add_argument("--all", action="store_true", help="every point, not a row for each tag")
+    _add_reading(parser)
+    options.add_output(parser)
+
+    parser = options.add_command(commands, check)
+    parser.add_argument("files", nargs="+", help="files, globs or directories")
+    options.add_limits(parser)
+
+    parser = options.add_command(commands, convert)
+    parser.add_argument("files", nargs="+", help="the input; without -o, the last is the output")
+    parser.add_argument("-o", "--output", metavar="FILE", help="its name gives the format")
+    parser.add_argument(
+        "--feature",
+        action="append",
+        metavar="NAME=TYPE",
+        help="a column to take, such as label=int64 or tokens=int64[] (default: all, as lists)",
+    )
+    parser.add_argument("--sequences", action="store_true", help="the records are SequenceExamples")
+    _add_reading(parser)
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--on-error",
+        choices=["raise", "skip"],
+        default="raise",
+        help="skip goes on at the next good record",
+    )
+    options.add_limits(parser)
+
+
+def _reading(arguments: argparse.Namespace) -> dict[str, Any]:
+    on_error: Literal["raise", "skip"] = arguments.on_error
+    return {
+        "on_error": on_error,
+        "compression": arguments.compression,
+        "limits": options.limits(arguments),
+    }
+
+
+def scalars(arguments: argparse.Namespace) -> None:
+    """Show each tag of TensorBoard logs: its last, least and greatest value, and its course."""
+    table = tfmsg.read_scalars(arguments.logs, tag=arguments.tag, **_reading(arguments))
+    if not arguments.all:
+        table = tfmsg.Table(_native.summarize_scalars(table._table))
+    if table._table.rows(1) or not options.is_for_people(arguments):
+        terminal.emit(table, arguments.format, arguments.output)
+        return
+    everything = tfmsg.read_scalars(arguments.logs, **_reading(arguments))
+    tags = dict.fromkeys(
+        row["tag"] for row in tfmsg.Table(_native.summarize_scalars(everything._table)).to_pylist()
+    )
+    terminal.say(
+        f"no tag matches; there are {', '.join(list(tags)[:30])}"
+        if tags
+        else "the logs hold no scalars"
+    )
+
+
+def check(arguments: argparse.Namespace) -> int:
+    """Verify record files and traces all through, and list each fault."""
+    from tfmsg import _check, _records, _sources
+
+    is_bad = False
+    for given in map(str, _sources.expand(arguments.files)):
+        paths = _records.files_in(given) if _sources.is_folder(given) else [given]
+        for path in paths or [given]:
+            try:
+                verdict = _check.check(path, arguments.compression, options.limits(arguments))
+            except OSError as error:
+                terminal.say(f"{path}: {error.strerror if paths else 'no files in the directory'}")
+                is_bad = True
+                continue
+            for fault in verdict.faults:
+                terminal.print_line(
+                    fault.message
+                    + (f" ({fault.size_bytes} bytes lost)" if fault.size_bytes else "")
+                )
+            count = len(verdict.faults)
+            terminal.print_line(
+                f"{path}: {verdict.content}; "
+                + (f"{count} fault{'s' * (count > 1)}" if count else "ok")
+            )
+            is_bad |= bool(count)
+    return int(is_bad)
+
+
+def convert(arguments: argparse.Namespace) -> None:
+    """Turn Examples into Parquet, CSV or JSON Lines, or Parquet into Examples."""
+    from tfmsg import _sources
+
+    *inputs, output = arguments.files + [arguments.output] * bool(arguments.output)
+    if not inputs:
+        raise ValueError("convert needs an input and an output")
+    paths = [str(path) for path in _sources.expand(inputs)]
+    if not _sources.is_folder(paths[0]) and _sources.open_source(paths[0]).plain_head(4) == b"PAR1":
+        _parquet_to_examples(paths, output)
+        return
+    features = None
+    if arguments.feature:
+        if not all("=" in given for given in arguments.feature):
+            raise ValueError("--feature takes NAME=TYPE, such as label=int64")
+        features = dict(given.rsplit("=", 1) for given in arguments.feature)
+    read = tfmsg.read_sequence_examples if arguments.sequences else tfmsg.read_examples
+    read(paths, features, **_reading(arguments)).write(output)
+
+
+def _parquet_to_examples(paths: list[str], output: str) -> None:
+    from tfmsg._extras import need
+    from tfmsg._output import split_suffix
+    from tfmsg._sources import is_url
+
+    if split_suffix(output)[0] in (".parquet", ".csv", ".jsonl", ".json"):
+        raise ValueError(f"{output}: Parquet is converted to a TFRecord file, such as x.tfrecord")
+    pyarrow, parquet = need("pyarrow", "arrow"), need("pyarrow.parquet", "arrow")
+
+    def opened(path: str) -> Any:
+        try:
+            return parquet.ParquetFile(
+                need("fsspec", "remote").open(path).open() if is_url(path) else path
+            )
+        except pyarrow.ArrowInvalid as error:
+            raise tfmsg.DecodeError(f"{path}: {error}", path) from None
+
+    schema = opened(paths[0]).schema_arrow
+    for path in paths[1:]:
+        if not opened(path).schema_arrow.equals(schema):
+            raise tfmsg.DecodeError(f"{path}: its columns differ from those of {paths[0]}", path)
+
+    def batches() -> Iterator[Any]:
+        for position, path in enumerate(paths):
+            with opened(path) as file:
+                done = 0
+                for batch in file.iter_batches(8192):
+                    yield batch
+                    done += batch.num_rows
+                    terminal.show_progress(
+                        (position + done / max(file.metadata.num_rows, 1)) / len(paths)
+                    )
+
+    try:
+        tfmsg.write_examples(pyarrow.RecordBatchReader.from_batches(schema, batches()), output)
+    except ValueError as error:  # What is wrong here is the input, not the command line.
+        raise tfmsg.DecodeError(f"{', '.join(paths[:3])}: {error}") from None

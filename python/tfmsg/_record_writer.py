@@ -1,0 +1,100 @@
+"""Writes TFRecord files."""
+
+from __future__ import annotations
+
+import contextlib
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self
+from warnings import warn
+
+from tfmsg import _native
+from tfmsg._output import split_suffix, whole_file
+from tfmsg._table import Table
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+    from tfmsg._sources import Path
+
+
+class RecordWriter:
+    """Writes a TFRecord file, which appears under its name when the writer is closed.
+
+    `compression` is "gzip", "zlib" or "none"; by default a name that ends in .gz or .zlib tells.
+
+    >>> with RecordWriter("train.tfrecord.gz") as writer:
+    ...     writer.write(example)
+    """
+
+    __module__ = "tfmsg"
+    _sink: _native.RecordSink | None = None
+
+    def __init__(self, path: Path, compression: str | None = None) -> None:
+        self._path = path
+        with contextlib.ExitStack() as stack:
+            file = stack.enter_context(whole_file(path))
+            self._sink = _native.RecordSink(file, _compression(path, compression))
+            self._stack = stack.pop_all()
+
+    def write(self, record: Buffer | _native.Message) -> None:
+        """Append bytes, or a message's bytes."""
+        if self._sink is None:
+            raise ValueError("the writer is closed")
+        try:
+            self._sink.write(record.to_bytes() if isinstance(record, _native.Message) else record)
+        except (OSError, KeyboardInterrupt) as error:
+            self._end(error)  # A part of the record may have been written.
+            raise
+
+    def close(self) -> None:
+        """Finish the file, and give it its name."""
+        self._end(None)
+
+    def _end(self, error: BaseException | None) -> None:
+        sink, self._sink = self._sink, None
+        if sink is None:
+            return
+        with self._stack:
+            if error is not None:
+                raise error
+            sink.finish()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._end(error)
+
+    def __del__(self) -> None:
+        if self._sink is not None:
+            warn(
+                f"{self._path} was not written, as its RecordWriter was never closed", stacklevel=2
+            )
+
+
+def _compression(path: Path, given: str | None) -> str | None:
+    return split_suffix(path)[1] if given is None else given
+
+
+def write_examples(table: Any, path: Path, compression: str | None = None) -> int:
+    """Write each row of an Arrow stream as an `Example`, and return how many there were.
+
+    Integers and bools become int64, floats float32, and strings bytes; a list becomes the
+    feature's values, and a null leaves the feature out.
+
+    >>> write_examples(polars.read_parquet("train.parquet"), "train.tfrecord")
+    """
+    if not hasattr(table, "__arrow_c_stream__"):
+        raise TypeError(
+            f"expected an Arrow stream, such as a pyarrow or Polars table, not {type(table).__name__}"
+        )
+    stream = table._stream() if isinstance(table, Table) else contextlib.nullcontext(table)
+    with whole_file(path) as file, stream as source:
+        return _native.write_examples(
+            source.__arrow_c_stream__(), file, _compression(path, compression)
+        )

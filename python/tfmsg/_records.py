@@ -1,0 +1,274 @@
+"""Reads TFRecord files: as records, as Examples in a table, and as the scalars of event logs."""
+
+from __future__ import annotations
+
+import errno
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
+
+from tfmsg import _native, _sources
+from tfmsg._filters import integer, strings
+from tfmsg._losses import as_losses, warn_of
+from tfmsg._table import Table
+
+if TYPE_CHECKING:
+    from tfmsg._sources import Sources
+
+_M = TypeVar("_M", bound=_native.Message)
+_OnError = Literal["raise", "skip"]
+_Options = Mapping[str, Any] | None
+_Shard = tuple[int, int] | None
+
+# What lies beside the shards of a data set without being one.
+_NOT_RECORDS = (".json", ".txt", ".md", ".crc", ".index", ".idx", ".tmp")
+
+
+def files_in(folder: str, storage_options: _Options = None) -> list[str]:
+    """The files below a directory, but for hidden ones and markers such as `_SUCCESS`."""
+
+    def is_data(path: str) -> bool:
+        parts = _relative(path, folder).split("/")
+        return not any(part.startswith(".") for part in parts) and not parts[-1].startswith("_")
+
+    return list(filter(is_data, _sources.walk(folder, storage_options)))
+
+
+def _relative(path: str, folder: str) -> str:
+    return path.removeprefix(folder).replace(os.sep, "/").strip("/")
+
+
+def _record_files(source: object, storage_options: _Options) -> list[object]:
+    files: list[object] = []
+    for single in _sources.expand(source, storage_options):
+        if not _sources.is_folder(single, storage_options):
+            files.append(single)
+            continue
+        found = [
+            path
+            for path in files_in(str(single), storage_options)
+            if not path.endswith(_NOT_RECORDS)
+        ]
+        if not found:
+            raise FileNotFoundError(errno.ENOENT, "No record files in the directory", single)
+        files += found
+    return files
+
+
+def _shard(shard: object) -> _Shard:
+    match shard:
+        case None:
+            return None
+        case [first, second]:
+            index, count = integer("shard", first), integer("shard", second)
+            if index is not None and count is not None and 0 <= index < count:
+                return index, count
+    raise ValueError(f"shard must be (i, n) with 0 <= i < n, not {shard!r}")
+
+
+def open_records(
+    files: Iterable[object],
+    on_error: str,
+    shard: _Shard,
+    compression: str | None,
+    limits: _native.Limits | None,
+    storage_options: _Options,
+    live: bool = False,
+) -> _native.Records:
+    if on_error not in ("raise", "skip"):
+        raise ValueError(f"on_error must be 'raise' or 'skip', not {on_error!r}")
+
+    def prepared(file: object) -> str | _native.Source:
+        """A plain file is opened in its turn. Anything else, such as a pipe, is opened now."""
+        if isinstance(file, str) and os.path.isfile(file):
+            return file
+        return _sources.open_source(file, storage_options)
+
+    inputs = [prepared(file) for file in files]
+    return _native.Records(
+        inputs,
+        skip=on_error == "skip",
+        shard=_shard(shard),
+        compression=compression,
+        limits=limits,
+        live=live,
+    )
+
+
+@overload
+def read_records(
+    source: Sources,
+    message_type: None = None,
+    *,
+    on_error: _OnError = "raise",
+    shard: _Shard = None,
+    compression: str | None = None,
+    limits: _native.Limits | None = None,
+    storage_options: _Options = None,
+) -> _native.RecordReader[bytes]: ...
+@overload
+def read_records(
+    source: Sources,
+    message_type: type[_M],
+    *,
+    on_error: _OnError = "raise",
+    shard: _Shard = None,
+    compression: str | None = None,
+    limits: _native.Limits | None = None,
+    storage_options: _Options = None,
+) -> _native.RecordReader[_M]: ...
+def read_records(
+    source: Sources,
+    message_type: type[_native.Message] | None = None,
+    *,
+    on_error: _OnError = "raise",
+    shard: _Shard = None,
+    compression: str | None = None,
+    limits: _native.Limits | None = None,
+    storage_options: _Options = None,
+) -> _native.RecordReader[Any]:
+    """Iterate over the records of TFRecord files, as bytes or as messages, checksums checked.
+
+    `on_error="skip"` goes on at the next good record; the iterator's `losses` then lists what
+    was lost, and a `DataLossWarning` follows the last record. `shard=(i, n)` takes the i-th of n
+    disjoint shares, also of a single file.
+
+    >>> for example in read_records("train-*.tfrecord", Example):
+    ...     print(example.features.feature["label"])
+    """
+    if message_type is not None and not (
+        isinstance(message_type, type) and issubclass(message_type, _native.Message)
+    ):
+        raise TypeError(f"message_type must be a class such as tfmsg.Example, not {message_type!r}")
+    files = _record_files(source, storage_options)
+    records = open_records(files, on_error, shard, compression, limits, storage_options)
+    return records.iterate(message_type, lambda losses: warn_of(as_losses(losses), stacklevel=2))
+
+
+def _examples(
+    records: _native.Records, sequences: bool, features: Mapping[str, str] | None, batch_size: int
+) -> _native.Table:
+    if features is not None and not isinstance(features, Mapping):
+        raise TypeError('features must be a dict such as {"label": "int64", "tokens": "int64[]"}')
+    columns = None
+    if features is not None:
+        columns = list(
+            zip(strings("features", features), strings("features", features.values()), strict=True)
+        )
+    return records.examples(sequences, columns, integer("batch_size", batch_size, least=1) or 1)
+
+
+def read_examples(
+    source: Sources,
+    features: Mapping[str, str] | None = None,
+    *,
+    batch_size: int = 8192,
+    on_error: _OnError = "raise",
+    shard: _Shard = None,
+    compression: str | None = None,
+    limits: _native.Limits | None = None,
+    storage_options: _Options = None,
+) -> Table:
+    """Read files of `Example` records as a table, with a column for each feature.
+
+    `features` picks the columns and gives their types: int64, float32, string or binary, with
+    `[]` for a list. Without it, a first pass finds every feature, and each is a list. An absent
+    feature is null. The other options are those of `read_records`.
+
+    >>> read_examples("train-*", {"label": "int64", "tokens": "int64[]"}).to_polars()
+    """
+    files = _record_files(source, storage_options)
+    records = open_records(files, on_error, shard, compression, limits, storage_options)
+    return Table(_examples(records, False, features, batch_size))
+
+
+def read_sequence_examples(
+    source: Sources,
+    features: Mapping[str, str] | None = None,
+    *,
+    batch_size: int = 8192,
+    on_error: _OnError = "raise",
+    shard: _Shard = None,
+    compression: str | None = None,
+    limits: _native.Limits | None = None,
+    storage_options: _Options = None,
+) -> Table:
+    """As `read_examples`, for `SequenceExample` records. A feature list's type ends in `[][]`.
+
+    >>> read_sequence_examples("clips-*", {"id": "int64", "frames": "float32[][]"})
+    """
+    files = _record_files(source, storage_options)
+    records = open_records(files, on_error, shard, compression, limits, storage_options)
+    return Table(_examples(records, True, features, batch_size))
+
+
+def _event_files(source: object, storage_options: _Options) -> list[tuple[object, str]]:
+    """Each event file, with its run: its directory, from the one that all the sources share."""
+    files: list[object] = []
+    roots = []
+    for single in _sources.expand(source, storage_options):
+        if _sources.is_folder(single, storage_options):
+            found = [
+                path
+                for path in files_in(str(single), storage_options)
+                if "tfevents" in os.path.basename(path)
+            ]
+            if not found:
+                raise FileNotFoundError(
+                    errno.ENOENT, "No event files (*tfevents*) in the directory", single
+                )
+            files += found
+            roots.append(_parts(str(single)))
+        else:
+            files.append(single)
+            roots += [_parts(single)[:-1]] if isinstance(single, str) else []
+    shared = len(os.path.commonprefix(roots))
+    return [
+        (file, isinstance(file, str) and "/".join(_parts(file)[shared:-1]) or ".") for file in files
+    ]
+
+
+def _parts(path: str) -> list[str]:
+    whole = path if _sources.is_url(path) else os.path.abspath(path).replace(os.sep, "/")
+    return [part for part in whole.split("/") if part]
+
+
+def _read_event_files(
+    files: list[tuple[object, str]],
+    *,
+    tag: str | Iterable[str] | None,
+    on_error: str,
+    compression: str | None,
+    limits: _native.Limits | None,
+    storage_options: _Options,
+) -> Table:
+    sources = [file for file, _ in files]
+    records = open_records(sources, on_error, None, compression, limits, storage_options, live=True)
+    runs = [run.encode(errors="replace").decode() for _, run in files]
+    return Table(records.scalars(runs, None if tag is None else strings("tag", tag)))
+
+
+def read_scalars(
+    source: Sources,
+    *,
+    tag: str | Iterable[str] | None = None,
+    on_error: _OnError = "raise",
+    compression: str | None = None,
+    limits: _native.Limits | None = None,
+    storage_options: _Options = None,
+) -> Table:
+    """Read every scalar of TensorBoard event logs: `run`, `tag`, `step`, `wall_time`, `value`.
+
+    `tag` is a glob or a list of globs. A half-written last record is a live log, not an error.
+
+    >>> read_scalars("logs/", tag="*/loss").to_pandas()
+    """
+    files = _event_files(source, storage_options)
+    return _read_event_files(
+        files,
+        tag=tag,
+        on_error=on_error,
+        compression=compression,
+        limits=limits,
+        storage_options=storage_options,
+    )

@@ -1,0 +1,239 @@
+//! Record files for Python. `tfmsg._records` wraps these, and checks the arguments.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard};
+
+use arrow_array::ffi_stream::RecordBatchStreamReader;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyCapsule, PyType};
+use tfmsg_messages::{View, binary};
+use tfmsg_records::{Block, ExampleKind, FeatureType, Input, Pass, ReadOptions, Shard};
+use tfmsg_schema::MessageType;
+
+use crate::errors::{self, OrRaise};
+use crate::gil::{LARGE_BYTES, released, released_if};
+use crate::limits::Limits;
+use crate::source::Source;
+use crate::streams::{self, Output, bytes_like};
+use crate::table::{LossFields, Table, loss_fields};
+
+/// Small enough to stay in the cache until Python takes its records.
+const BLOCK_BYTES: usize = 256 << 10;
+const BLOCK_RECORDS: usize = 4096;
+
+/// Files of records, and how to read them.
+#[pyclass(module = "tfmsg._native", frozen)]
+pub struct Records(tfmsg_records::Records);
+
+#[pymethods]
+impl Records {
+    /// An input is a path or a `Source`.
+    #[new]
+    #[pyo3(signature = (inputs, *, skip, shard, compression, limits, live))]
+    fn new(
+        inputs: Vec<Bound<PyAny>>,
+        skip: bool,
+        shard: Option<(usize, usize)>,
+        compression: Option<&str>,
+        limits: Option<&Limits>,
+        live: bool,
+    ) -> PyResult<Self> {
+        let input = |object: &Bound<PyAny>| match object.cast::<Source>() {
+            Ok(source) => Ok(Input::Opened(source.get().0.clone())),
+            Err(_) => object.extract::<PathBuf>().map(Input::Path),
+        };
+        let options = ReadOptions {
+            skip_damage: skip,
+            shard: shard.map(|(index, count)| Shard { index, count }),
+            compression: streams::compression(compression)?,
+            limits: Limits::or_default(limits),
+            is_live: live,
+        };
+        Ok(Self(tfmsg_records::Records {
+            inputs: inputs.iter().map(input).collect::<PyResult<_>>()?,
+            options,
+            losses: Default::default(),
+        }))
+    }
+
+    fn losses(&self) -> Vec<LossFields> {
+        loss_fields(self.0.losses())
+    }
+
+    /// Reads to the end, and gives the number of good records.
+    fn count(&self, py: Python) -> PyResult<usize> {
+        let mut pass = self.0.pass();
+        released(py, || {
+            std::iter::from_fn(|| pass.block(BLOCK_RECORDS, BLOCK_BYTES).transpose())
+                .map(|block| Ok(block?.len()))
+                .sum()
+        })
+    }
+
+    /// `on_losses` is called with the losses once the last record has been given.
+    fn iterate(
+        &self,
+        message_type: Option<&Bound<PyType>>,
+        on_losses: Py<PyAny>,
+    ) -> PyResult<RecordReader> {
+        let cursor = Cursor {
+            pass: self.0.pass(),
+            block: Block::default(),
+            row: 0,
+            on_losses: Some(on_losses),
+        };
+        let message_type = message_type.map(crate::message::type_of_class).transpose()?;
+        Ok(RecordReader { records: self.0.clone(), cursor: Mutex::new(cursor), message_type })
+    }
+
+    fn examples(
+        &self,
+        py: Python,
+        sequences: bool,
+        features: Option<Vec<(String, String)>>,
+        batch_size: usize,
+    ) -> PyResult<Table> {
+        let typed = |(name, type_name): (String, String)| {
+            let feature_type = FeatureType::from_name(&type_name)
+                .map_err(|error| errors::value(format!("feature {name:?}: {error}")))?;
+            Ok((name, feature_type))
+        };
+        let features = features
+            .map(|features| features.into_iter().map(typed).collect::<PyResult<_>>())
+            .transpose()?;
+        let kind = if sequences { ExampleKind::Sequence } else { ExampleKind::Example };
+        released(py, || tfmsg_records::read_examples(self.0.clone(), kind, features, batch_size))
+            .map(Table)
+    }
+
+    /// `runs` has the run of each input.
+    fn scalars(&self, runs: Vec<String>, tags: Option<Vec<String>>) -> PyResult<Table> {
+        if runs.len() != self.0.inputs.len() {
+            return Err(errors::value("each input needs a run"));
+        }
+        Ok(Table(tfmsg_records::read_scalars(self.0.clone(), runs, tags)))
+    }
+}
+
+struct Cursor {
+    pass: Pass,
+    block: Block,
+    row: usize,
+    on_losses: Option<Py<PyAny>>,
+}
+
+/// The iterator that `read_records` gives.
+#[pyclass(module = "tfmsg._native", frozen)]
+pub struct RecordReader {
+    records: tfmsg_records::Records,
+    cursor: Mutex<Cursor>,
+    message_type: Option<&'static MessageType>,
+}
+
+/// Waiting for the lock while holding the GIL could deadlock, so, as with a generator, a second
+/// thread is turned away.
+fn exclusive<T>(state: &Mutex<T>) -> PyResult<MutexGuard<'_, T>> {
+    state.try_lock().map_err(|_| errors::value("this object is in use by another thread"))
+}
+
+#[pymethods]
+impl RecordReader {
+    fn __iter__(slf: Py<Self>) -> Py<Self> {
+        slf
+    }
+
+    fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let Cursor { pass, block, row, on_losses } = &mut *exclusive(&self.cursor)?;
+        loop {
+            if *row == block.len() {
+                let Some(next) = released(py, || pass.block(BLOCK_RECORDS, BLOCK_BYTES))? else {
+                    on_losses
+                        .take()
+                        .map(|report| report.call1(py, (loss_fields(self.records.losses()),)))
+                        .transpose()?;
+                    return Ok(None);
+                };
+                (*block, *row) = (next, 0);
+            }
+            let record = block.record(*row);
+            *row += 1;
+            let Some(message_type) = self.message_type else {
+                return Ok(Some(PyBytes::new(py, record).into_any()));
+            };
+            let parse = || match binary::decode(
+                message_type,
+                record,
+                self.records.options.limits.max_depth,
+            ) {
+                Ok(message) => Ok(Some(message)),
+                Err(error) => self.records.refuse(error, block, *row - 1).map(|()| None),
+            };
+            if let Some(message) = released_if(py, record.len() >= LARGE_BYTES, parse)? {
+                return crate::message::wrap(py, View::new(message)).map(Some);
+            }
+        }
+    }
+
+    /// What has been skipped so far.
+    #[getter]
+    fn losses<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        crate::python(py, "_losses", "as_losses")?.call1((loss_fields(self.records.losses()),))
+    }
+}
+
+/// Frames records into a Python file object.
+#[pyclass(module = "tfmsg._native", frozen)]
+pub struct RecordSink(Mutex<Option<Output>>);
+
+#[pymethods]
+impl RecordSink {
+    #[new]
+    fn new(file: Py<PyAny>, compression: Option<&str>) -> PyResult<Self> {
+        Ok(Self(Mutex::new(Some(Output::new(file, compression)?))))
+    }
+
+    fn write(&self, record: &Bound<PyAny>) -> PyResult<()> {
+        let (data, mut output) = (bytes_like(record, "record")?, exclusive(&self.0)?);
+        let (data, output) = (
+            data.as_bytes(),
+            output.as_mut().ok_or_else(|| errors::value("the writer is closed"))?,
+        );
+        released_if(record.py(), data.len() >= LARGE_BYTES, || {
+            Ok(tfmsg_records::write_record(output.writer(), data)?)
+        })
+    }
+
+    fn finish(&self) -> PyResult<()> {
+        exclusive(&self.0)?.take().map_or(Ok(()), Output::finish).or_raise()
+    }
+}
+
+/// Takes the stream out of `capsule`, and gives the number of records written.
+#[pyfunction]
+pub fn write_examples(
+    capsule: &Bound<PyCapsule>,
+    file: Py<PyAny>,
+    compression: Option<&str>,
+) -> PyResult<u64> {
+    let output = Output::new(file, compression)?;
+    let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?.as_ptr() as usize;
+    output.fill(capsule.py(), move |out| {
+        // SAFETY: a capsule of this name holds an `ArrowArrayStream`, and it outlives this call.
+        // The stream is moved out, and an empty one left for the capsule to free.
+        let batches = unsafe { RecordBatchStreamReader::from_raw(stream as *mut _) };
+        tfmsg_records::write_examples(
+            batches.map_err(|error| tfmsg_wire::Error::usage(error.to_string()))?,
+            out,
+        )
+    })
+}
+
+#[pyfunction]
+pub fn holds_records(py: Python, source: &Source) -> PyResult<bool> {
+    released(py, || tfmsg_records::holds_records(&source.0))
+}
+
+#[pyfunction]
+pub fn summarize_scalars(py: Python, scalars: &Table) -> PyResult<Table> {
+    released(py, || tfmsg_records::summarize_scalars(&scalars.0)).map(Table)
+}
