@@ -105,10 +105,10 @@ def test_xprof_adds_up_two_merged_hosts(name, tmp_path, xprof):
     assert_same_ops(xprof("hlo_stats", merged), doubled)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_xprof_finds_the_programs_of_a_second_host(tmp_path, xprof):
     second = "jax_mi300_gemm.xplane.pb"
-    tfmsg.open_trace(as_hosts(AMD, second)).export(merged := tmp_path / "merged.xplane.pb")
+    with pytest.warns(UserWarning, match="share an id"):
+        tfmsg.open_trace(as_hosts(AMD, second)).export(merged := tmp_path / "merged.xplane.pb")
     # XProf knows one program by each id, and both hosts have used these.
     taken = {str(hlo.hlo_module.id) for hlo in programs(public(AMD)).values()}
     added = [row for row in XPROF[second]["hlo_stats"] if row["program_id"] not in taken]

@@ -94,3 +94,17 @@ def test_a_formula_stays_text_in_csv(run, hostile, tmp_path, command):
     assert run(command, hostile, "-o", path := tmp_path / "out.csv")[0] == 0
     names = {row["name"] for row in csv.DictReader(path.read_text().splitlines())}
     assert {"'=1+1", "</script><b>"} <= names
+
+
+def test_steps_that_only_dispatch_are_pointed_out(run, tmp_path, training):
+    launches = [event("launch", 10 * n, 2, _pt=1, _p=n) for n in range(2)]
+    tasks = [event("task", 10 + 200 * n, 200, _ct=1, _c=n) for n in range(2)]
+    space = space_of(
+        line(step(0, 0, 10), step(1, 10, 10), *launches),
+        line(*tasks, op("dot", 11, 100), op("dot", 211, 100)),
+    )
+    path = saved(space, tmp_path / "ahead.xplane.pb")
+    assert "ops take 100 ps, so these spans may time only their dispatch" in run("steps", path)[1]
+    assert "launched by other steps" in run("ops", path, "--step", 1)[2]
+    assert "dispatch" not in run("steps", training)[1]
+    assert run("ops", training, "--step", 1)[2] == ""
