@@ -120,6 +120,7 @@ def test_xprof_finds_the_programs_of_a_second_host(tmp_path, xprof):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*share an id")
 @pytest.mark.parametrize("names", [(TPU, AMD), (AMD, TPU)], ids=["tpu_first", "amd_first"])
 def test_xprof_gives_a_tpus_totals_beside_a_gpu_host(names, tmp_path, xprof):
     """XProf reads one kind of device in a trace, and prefers TPUs."""

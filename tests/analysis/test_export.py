@@ -132,7 +132,7 @@ def test_a_merge_keeps_planes_of_one_name_apart_on_one_clock(opened, tmp_path):
     ]
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.filterwarnings("ignore:.*share an id")
 @pytest.mark.parametrize("other", ["tpu_inference.xplane.pb", "jax_mi300_gemm.xplane.pb"])
 def test_hosts_with_different_programs_merge_without_changing_an_op(other, tmp_path):
     hosts = as_hosts("jax_mi300_conv.xplane.pb", other)
