@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tfmsg import _native
 from tfmsg._errors import DataLossWarning, DecodeError
+from tfmsg._identify import UnrecognisedError, read_message
 from tfmsg._losses import Loss, as_losses
 from tfmsg._records import open_records
 from tfmsg._sources import open_source
@@ -37,27 +38,30 @@ def _check_records(path: str, compression: str | None, limits: _native.Limits) -
     return Verdict(f"{records.count():,} records", as_losses(records.losses()))
 
 
-def _check_message(path: str, compression: str | None, limits: _native.Limits) -> Verdict:
-    """With no type to go by, only the outermost fields can be checked."""
-    _native.UnknownFieldSet.parse(
-        open_source(path).plain_head(limits.max_decompressed_bytes or 1 << 31)
-    )
-    return Verdict("a message of an unknown type, whose outer fields are whole", [])
+def _file_name(source: _native.Source) -> str:
+    return (source.name or "").replace("\\", "/").rpartition("/")[2].lower()
+
+
+def is_record_file(source: _native.Source) -> bool:
+    """By its first header or, since that may be the damaged part, by its name."""
+    is_named = any(word in _file_name(source) for word in ("tfrec", "tfevents", "tfdbg_events"))
+    return is_named or _native.holds_records(source)
 
 
 def check(path: str, compression: str | None, limits: _native.Limits) -> Verdict:
-    """Tell a file's kind by its name, or else by its first bytes, and check it as that."""
-    name = path.replace("\\", "/").rpartition("/")[2].lower()
     try:
-        if "xplane.pb" in name:
-            return _check_trace(path, compression, limits)
-        is_named = any(word in name for word in ("tfrec", "tfevents", "tfdbg_events"))
         source = open_source(path)
-        if is_named or not source.size_bytes or _native.holds_records(source):
+        if "xplane.pb" in _file_name(source):
+            return _check_trace(path, compression, limits)
+        if not source.size_bytes or is_record_file(source):
             return _check_records(path, compression, limits)
         try:
-            return _check_message(path, compression, limits)
-        except DecodeError:
-            return _check_records(path, compression, limits)
+            message = read_message(source, None, compression, limits)
+        except UnrecognisedError:
+            # Good records further on show that it is a record file with a damaged start.
+            if open_records([path], "skip", None, compression, limits, None).count():
+                return _check_records(path, compression, limits)
+            raise
+        return Verdict(f"a {message.get_descriptor().full_name}", [])
     except DecodeError as error:
         return Verdict("unreadable", [_fault(error)])

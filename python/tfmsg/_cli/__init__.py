@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 
 import tfmsg
-from tfmsg._cli import records, terminal, traces
+from tfmsg._cli import files, records, terminal, traces
 
 BAD_INPUT, BAD_USAGE, INTERRUPTED = 1, 2, 130
 
@@ -22,6 +22,7 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     traces.add_commands(commands)
     records.add_commands(commands)
+    files.add_commands(commands)
     return parser
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import tfmsg
 from tfmsg import _native
-from tfmsg._cli import options, terminal
+from tfmsg._cli import files, options, terminal
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -34,6 +34,10 @@ def add_commands(commands: options.Commands) -> None:
         metavar="NAME=TYPE",
         help="a column to take, such as label=int64 or tokens=int64[] (default: all, as lists)",
     )
+    parser.add_argument(
+        "--type", metavar="NAME", help="a message's type (default: told from the content)"
+    )
+    parser.add_argument("--to", choices=["binary", "text", "json"], help="a message's new format")
     parser.add_argument("--sequences", action="store_true", help="the records are SequenceExamples")
     _add_reading(parser)
 
@@ -105,16 +109,21 @@ def check(arguments: argparse.Namespace) -> int:
 
 
 def convert(arguments: argparse.Namespace) -> None:
-    """Turn Examples into Parquet, CSV or JSON Lines, or Parquet into Examples."""
-    from tfmsg import _sources
+    """Turn Examples into Parquet and back, or a message into binary, text or JSON."""
+    from tfmsg import _check, _sources
 
     *inputs, output = arguments.files + [arguments.output] * bool(arguments.output)
     if not inputs:
         raise ValueError("convert needs an input and an output")
     paths = [str(path) for path in _sources.expand(inputs)]
-    if not _sources.is_folder(paths[0]) and _sources.open_source(paths[0]).plain_head(4) == b"PAR1":
-        _parquet_to_examples(paths, output)
-        return
+    if not _sources.is_folder(paths[0]):
+        first = _sources.open_source(paths[0])
+        if first.plain_head(4) == b"PAR1":
+            _parquet_to_examples(paths, output)
+            return
+        if len(paths) == 1 and not _check.is_record_file(first):
+            files.convert_message(first, output, arguments)
+            return
     features = None
     if arguments.feature:
         if not all("=" in given for given in arguments.feature):

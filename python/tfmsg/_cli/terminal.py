@@ -60,17 +60,32 @@ def say(text: str) -> None:
     print(f"tfmsg: {_display.safe(text)}", file=sys.stderr)
 
 
-def print_line(text: str = "") -> None:
+def _can_embolden() -> bool:
+    return (
+        sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    )
+
+
+def print_line(text: str = "", bold: bool = False) -> None:
     _clear_bar()
-    print(_display.safe(text))
+    text = _display.safe(text)
+    print(f"\x1b[1m{text}\x1b[0m" if bold and _can_embolden() else text)
+
+
+def print_document(text: str) -> None:
+    """Text format or JSON: exact UTF-8 into a pipe, and harmless on a terminal."""
+    with output(None) as file:
+        if sys.stdout.isatty():
+            print("\n".join(map(_display.safe, text.split("\n"))), end="")
+        else:
+            file.write(text.encode())
 
 
 def print_rows(columns: Sequence[str], rows: _display.Rows) -> None:
     _clear_bar()
     is_terminal = sys.stdout.isatty()
     width = os.get_terminal_size(sys.stdout.fileno()).columns if is_terminal else None
-    bold = is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    print(_display.as_text(columns, rows, width=width, bold=bold))
+    print(_display.as_text(columns, rows, width=width, bold=_can_embolden()))
 
 
 @contextlib.contextmanager

@@ -1,0 +1,103 @@
+"""Lays out `tfmsg model`."""
+
+import json
+import textwrap
+from typing import Any
+
+from tfmsg._cli.terminal import print_line
+from tfmsg._saved_model import Asset, Model
+from tfmsg.protos.tensorflow import TensorInfo
+
+_DTYPE_NAMES = {"float": "float32", "double": "float64", "half": "float16"}
+
+
+def _tensor(info: TensorInfo) -> dict[str, Any]:
+    dtype = getattr(info.dtype, "name", str(info.dtype)).removeprefix("DT_").lower()
+    sizes = [dim.size if dim.size >= 0 else None for dim in info.tensor_shape.dim]
+    return {
+        "dtype": _DTYPE_NAMES.get(dtype, dtype),
+        "shape": None if info.tensor_shape.unknown_rank else sizes,
+        "tensor": info.name
+        or {"coo_sparse": "(sparse)", "composite_tensor": "(composite)"}.get(
+            info.which_oneof("encoding") or "", ""
+        ),
+    }
+
+
+def _status(asset: Asset) -> str:
+    return "present" if asset.exists else "missing" if asset.path else "outside the model's folder"
+
+
+def _describe(model: Model) -> dict[str, Any]:
+    def side(tensors: Any) -> dict[str, Any]:
+        return {name: _tensor(info) for name, info in tensors.items()}
+
+    return {
+        "tags": model.tags,
+        "tensorflow_version": model.meta_graph.meta_info_def.tensorflow_version,
+        "signatures": {
+            name: {
+                "method": signature.method_name,
+                "inputs": side(signature.inputs),
+                "outputs": side(signature.outputs),
+            }
+            for name, signature in model.signatures.items()
+        },
+        "assets": [
+            {
+                "filename": asset.definition.filename,
+                "tensor": asset.definition.tensor_info.name,
+                "status": _status(asset),
+            }
+            for asset in model.assets
+        ],
+        "ops": model.op_counts,
+    }
+
+
+def _print_signature(name: str, signature: dict[str, Any]) -> None:
+    print_line(f"  {name}" + (f"  ({signature['method']})" if signature["method"] else ""))
+    rows = []
+    for side in ("input", "output"):
+        for key, tensor in signature[side + "s"].items():
+            sizes = ", ".join("?" if size is None else str(size) for size in tensor["shape"] or [])
+            rows.append(
+                [
+                    side,
+                    key,
+                    tensor["dtype"],
+                    "any rank" if tensor["shape"] is None else f"[{sizes}]",
+                    tensor["tensor"],
+                ]
+            )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print_line(("    " + "  ".join(map(str.ljust, row, widths))).rstrip())
+
+
+def show_models(models: list[Model], as_json: bool) -> None:
+    described = list(map(_describe, models))
+    if as_json:
+        print(json.dumps(described, indent=2))
+        return
+    for index, model in enumerate(described):
+        if index:
+            print_line()
+        version = model["tensorflow_version"]
+        print_line(
+            f"Tags: {', '.join(model['tags']) or 'none'}"
+            + f"  (saved by TensorFlow {version})" * bool(version)
+        )
+        print_line("Signatures:" + " none" * (not model["signatures"]))
+        for name, signature in model["signatures"].items():
+            _print_signature(name, signature)
+        print_line("Assets:" + " none" * (not model["assets"]))
+        for asset in model["assets"]:
+            print_line(
+                f"  {asset['filename']}: {asset['status'] if asset['status'] == 'present' else asset['status'].upper()}"
+            )
+        print_line(f"Ops: {model['ops'].total():,} of {len(model['ops'])} kinds")
+        for line in textwrap.wrap(
+            ", ".join(f"{op}×{count}" for op, count in model["ops"].items()), 96
+        ):
+            print_line(f"  {line}")
