@@ -1,0 +1,251 @@
+"""`read_trace_events`: surveys each file once, then reads each part from its own file only."""
+
+from __future__ import annotations
+
+import errno
+import functools
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Unpack
+from warnings import warn
+
+from tfmsg import _native, _trace_files
+from tfmsg._errors import LimitError
+from tfmsg._extras import need
+from tfmsg._filters import Filters, checked, integer
+from tfmsg._losses import Loss, warn_of
+from tfmsg._table import Table
+from tfmsg._trace import _stat_requests, open_trace
+from tfmsg.dask._frames import File, from_parts, in_tasks, shared_path, to_frame
+from tfmsg.protos.tensorflow.profiler import XSpace
+
+if TYPE_CHECKING:
+    from tfmsg._sources import Path, StorageOptions
+
+_EVENTS_PER_PARTITION = 1_000_000
+_TRACES_KEPT_OPEN = 4
+_LEAST_PS, _MOST_PS = -(2**63), 2**63 - 1
+_NO_WINDOW = {"start_ps": None, "end_ps": None, "step": None}
+_NESTING_COLUMNS = ("self_ps", "depth")
+# In the order of their bits in `stat_misfits`, where the top bit says that the stat occurs.
+_STAT_TYPES = ("int64", "uint64", "float64", "string", "binary")
+
+
+def read_trace_events(
+    source: Path | Iterable[Path],
+    *,
+    stats: Iterable[str] | Mapping[str, str | None] = (),
+    nesting: bool = False,
+    events_per_partition: int = _EVENTS_PER_PARTITION,
+    run: str | None = None,
+    salvage: bool = False,
+    threads: int | None = 1,
+    compression: str | None = None,
+    limits: _native.Limits | None = None,
+    storage_options: StorageOptions = None,
+    **filters: Unpack[Filters],
+) -> Any:
+    """The rows of `open_trace(source).events(...)`, in order, as a Dask DataFrame.
+
+    This call indexes each file in a task, to find the common clock and the stats' types. Each
+    file is then a partition, or several if it has over `events_per_partition` events. Stats and
+    nesting are decoded only where a computation uses them. `threads` is for each task.
+
+    >>> events = read_trace_events("fleet/*.xplane.pb", stats=["hlo_op"], plane="/device:*")
+    >>> events.groupby("hlo_op").duration_ps.sum().compute()
+    """
+    most_events = integer("events_per_partition", events_per_partition, 1) or _EVENTS_PER_PARTITION
+    chosen, types = checked(filters), dict(_stat_requests(stats))
+    # A trace with no events finds any fault in the arguments before a file is read.
+    blank = open_trace(XSpace())._open
+    blank.events(chosen, list(types.items()), nesting)
+    options = {
+        "salvage": salvage,
+        "threads": threads,
+        "compression": compression,
+        "limits": limits,
+        "storage_options": storage_options,
+    }
+    paths = [shared_path(single) for single in _trace_files.find(source, run, storage_options)]
+    untyped = [name for name, stat_type in types.items() if stat_type is None]
+    surveys = in_tasks(functools.partial(_survey, options, chosen, untyped), paths)
+    types |= {name: _stat_type(name, surveys) for name in untyped}
+    warn_of([loss for survey in surveys for loss in survey.losses], stacklevel=2)
+    if all(survey.unmatched for survey in surveys):
+        warn(surveys[0].unmatched[0], stacklevel=2)
+
+    schema = Table(blank.events(checked({}), list(types.items()), nesting)).schema
+    usual = len(blank.events(checked({}), [], False).columns())
+    stat_columns = dict(zip(schema.names[usual:], types.items(), strict=False))
+    shifts_ps = _shifts_ps(surveys)
+    window = _window(chosen, surveys, shifts_ps)
+    parts, first_event_id = [], 0
+    for survey, shift_ps in zip(surveys, shifts_ps, strict=True):
+        own_filters = chosen | _NO_WINDOW | _shifted(window, -shift_ps)
+        count = 0 if survey.unmatched else -(-survey.num_events_on_chosen_lines // most_events)
+        place = (survey.file, options, own_filters, stat_columns, first_event_id, shift_ps)
+        parts += [_Part(*place, shard=(index, count)) for index in range(count)]
+        first_event_id += survey.num_events
+    # A frame needs a partition, even if it has no rows.
+    parts = parts or [_Part(surveys[0].file, options, chosen, stat_columns, 0, 0, (0, 1))]
+    return from_parts(_read_part, parts, schema, "read-trace-events")
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """What one file adds to the whole trace. Times are on the file's own clock."""
+
+    file: File
+    num_events: int
+    num_events_on_chosen_lines: int
+    start_time_ns: int | None
+    stat_misfits: dict[str, int]
+    has_device_steps: bool
+    step_spans_ps: list[tuple[int, int]]
+    unmatched: list[str]
+    losses: list[Loss]
+
+
+def _survey(
+    options: dict[str, Any], filters: dict[str, object], stats: list[str], path: str
+) -> _Survey:
+    file = File.at(path, options["storage_options"])
+    trace = _opened(file, options)
+    steps = [] if filters["step"] is None else trace.steps(checked({})).rows(None)
+    lines = trace.lines(filters | _NO_WINDOW | {"name": None}, False).rows(None)
+    return _Survey(
+        file=file,
+        num_events=trace.num_events(),
+        num_events_on_chosen_lines=sum(line["num_events"] for line in lines),
+        start_time_ns=trace.start_time_ns(),
+        stat_misfits=dict(zip(stats, trace.stat_misfits(stats), strict=True)) if stats else {},
+        has_device_steps=any(step["plane"].startswith("/device:") for step in steps),
+        step_spans_ps=[
+            (step["start_ps"], step["start_ps"] + step["duration_ps"])
+            for step in steps
+            if step["step"] == filters["step"]
+        ],
+        unmatched=trace.events(filters | _NO_WINDOW, [], False).notes(),
+        losses=[Loss(*loss) for loss in trace.losses()],
+    )
+
+
+def _stat_type(name: str, surveys: list[_Survey]) -> str:
+    misfits = functools.reduce(int.__or__, (survey.stat_misfits[name] for survey in surveys))
+    if not misfits:
+        warn(f"no event of the trace has a stat {name!r}", stacklevel=2)
+        return "string"
+    return next(fit for bit, fit in enumerate(_STAT_TYPES) if not misfits >> bit & 1)
+
+
+def _shifts_ps(surveys: list[_Survey]) -> list[int]:
+    """How long after the earliest file each one starts. One with no start time is not moved."""
+    starts = [survey.start_time_ns for survey in surveys]
+    origin_ns = min((start for start in starts if start is not None), default=0)
+    shifts_ps = [0 if start is None else (start - origin_ns) * 1000 for start in starts]
+    for survey, shift_ps in zip(surveys, shifts_ps, strict=True):
+        if shift_ps > _MOST_PS and survey.num_events:
+            raise _too_late(survey.file)
+    return shifts_ps
+
+
+def _too_late(file: File) -> LimitError:
+    cause = "over 106 days from the trace's start, more than 64 bits of picoseconds hold"
+    return LimitError(f"{file.path}: its events lie {cause}", path=file.path)
+
+
+def _window(
+    filters: Mapping[str, Any], surveys: list[_Survey], shifts_ps: list[int]
+) -> tuple[int, int] | None:
+    """The span that the time filters leave, on the common clock. A step spans all its hosts."""
+    if all(filters[key] is None for key in _NO_WINDOW):
+        return None
+    start = _LEAST_PS if filters["start_ps"] is None else filters["start_ps"]
+    end = _MOST_PS if filters["end_ps"] is None else filters["end_ps"]
+    if filters["step"] is None:
+        return start, end
+    on_device = any(survey.has_device_steps for survey in surveys)
+    edges = [
+        edge + shift_ps
+        for survey, shift_ps in zip(surveys, shifts_ps, strict=True)
+        if survey.has_device_steps == on_device
+        for span in survey.step_spans_ps
+        for edge in span
+    ]
+    if not edges:
+        warn(f"there is no step {filters['step']}", stacklevel=3)
+    elif (start := max(start, min(edges))) <= (end := min(end, max(edges))):
+        return start, end
+    return _LEAST_PS, _LEAST_PS
+
+
+def _shifted(window: tuple[int, int] | None, by_ps: int) -> dict[str, object]:
+    if window is None:
+        return {}
+    start, end = (max(edge + by_ps, _LEAST_PS) for edge in window)
+    return {"start_ps": start, "end_ps": end}
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One partition. Its filters are on the file's own clock."""
+
+    file: File
+    options: dict[str, Any]
+    filters: dict[str, object]
+    stat_columns: dict[str, tuple[str, str | None]]
+    first_event_id: int
+    shift_ps: int
+    shard: tuple[int, int]
+
+
+class _Unremarked(Table):
+    """A filter that matches nothing in one file is no news."""
+
+    def __init__(self, table: _native.Table) -> None:
+        self._table = table
+
+
+def _read_part(part: _Part, columns: list[str]) -> Any:
+    if File.at(part.file.path, part.options["storage_options"]) != part.file:
+        raise OSError(errno.ESTALE, "The trace changed after read_trace_events", part.file.path)
+    stats = {column: stat for column, stat in part.stat_columns.items() if column in columns}
+    nested = _NESTING_COLUMNS if set(_NESTING_COLUMNS) & set(columns) else ()
+    trace = _opened(part.file, part.options)
+    events = trace.events(part.filters, list(stats.values()), bool(nested), part.shard)
+    table = _Unremarked(events).to_arrow()
+    # A stat's column is named apart from the other stats, some of which may be left out here.
+    usual = table.column_names[: table.num_columns - len(stats) - len(nested)]
+    table = table.rename_columns([*usual, *stats, *nested]).select(columns)
+    for column, offset in (("event_id", part.first_event_id), ("start_ps", part.shift_ps)):
+        if offset and column in columns:
+            try:
+                moved = need("pyarrow.compute", "dask").add_checked(table[column], offset)
+            except ValueError:
+                raise _too_late(part.file) from None
+            table = table.set_column(columns.index(column), column, moved)
+    return to_frame(table)
+
+
+class _Slot:
+    """Holds one open trace. Tasks that want it at the same time wait for the first to open it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.trace: _native.Trace | None = None
+
+
+@functools.lru_cache(maxsize=_TRACES_KEPT_OPEN)
+def _slot(process_id: int, file: File, options: str) -> _Slot:
+    """Slots are kept apart by process, since a lock can be held at the moment of a fork."""
+    return _Slot()
+
+
+def _opened(file: File, options: dict[str, Any]) -> _native.Trace:
+    slot = _slot(os.getpid(), file, need("dask.base", "dask").tokenize(options))
+    with slot.lock:
+        if slot.trace is None:
+            slot.trace = open_trace(file.path, **options)._open
+        return slot.trace
