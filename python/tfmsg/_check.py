@@ -35,7 +35,8 @@ def _check_trace(path: str, compression: str | None, limits: _native.Limits) -> 
 
 def _check_records(path: str, compression: str | None, limits: _native.Limits) -> Verdict:
     records = open_records([path], "skip", None, compression, limits, None)
-    return Verdict(f"{records.count():,} records", as_losses(records.losses()))
+    count = records.count()
+    return Verdict(f"{count:,} record{'s' * (count != 1)}", as_losses(records.losses()))
 
 
 def _file_name(source: _native.Source) -> str:
@@ -48,7 +49,10 @@ def is_record_file(source: _native.Source) -> bool:
     return is_named or _native.holds_records(source)
 
 
-def check(path: str, compression: str | None, limits: _native.Limits) -> Verdict:
+def check(
+    path: str, compression: str | None, limits: _native.Limits, *, may_be_foreign: bool = False
+) -> Verdict | None:
+    """None is for a file that `may_be_foreign` and shows no sign of being a message."""
     try:
         source = open_source(path)
         if "xplane.pb" in _file_name(source):
@@ -57,10 +61,13 @@ def check(path: str, compression: str | None, limits: _native.Limits) -> Verdict
             return _check_records(path, compression, limits)
         try:
             message = read_message(source, None, compression, limits)
-        except UnrecognisedError:
+        except UnrecognisedError as error:
             # Good records further on show that it is a record file with a damaged start.
             if open_records([path], "skip", None, compression, limits, None).count():
                 return _check_records(path, compression, limits)
+            is_named = _file_name(source).endswith((".pb", ".pbtxt", ".meta"))
+            if may_be_foreign and error.offset is None and not is_named:
+                return None
             raise
         return Verdict(f"a {message.get_descriptor().full_name}", [])
     except DecodeError as error:

@@ -17,10 +17,11 @@ from tfmsg._native import Limits, Message
 from tfmsg._records import read_records
 
 _SAMPLED = 20
+_WELL_IN_BYTES = 64
 
 
 class UnrecognisedError(DecodeError):
-    """No type fits, or several do."""
+    """No type fits, or several do. It has an offset if the file looks damaged, not foreign."""
 
 
 def _is_graph(graph: Any) -> bool:
@@ -84,7 +85,7 @@ _NAMED = {"tfevents": "tensorflow.Event", "tfdbg_events": "tensorflow.DebugEvent
 
 
 def _has_no_misfit(message: object) -> bool:
-    """An unknown field with a declared number has another type, where one from a newer schema has not."""
+    """An unknown field with a declared number shows another type, not just a newer schema."""
     if not isinstance(message, Message):
         return True
     declared = message.get_descriptor().fields_by_number
@@ -165,13 +166,18 @@ def read_message(
     furthest = max(errors, key=lambda error: error.offset or 0, default=None)
     if furthest and (message_type or isinstance(furthest, LimitError)):
         raise furthest
-    # The type that got furthest is the best guess at what a damaged file was.
-    detail = f" ({str(furthest).removeprefix(f'{source.name}: ')})" if furthest else ""
-    raise UnrecognisedError(
-        f"{source.name}: tfmsg knows no type for the file{detail}",
-        source.name,
-        furthest and furthest.offset,
-    )
+    cause = f"{source.name}: tfmsg knows no type for the file"
+    if furthest and _is_telling(furthest):
+        detail = str(furthest).removeprefix(f"{source.name}: ")
+        raise UnrecognisedError(f"{cause} ({detail})", source.name, furthest.offset or 0)
+    raise UnrecognisedError(cause, source.name)
+
+
+def _is_telling(error: DecodeError) -> bool:
+    """Whether the parser got well into the file, or else found out what the file is."""
+    if (error.offset or 0) >= _WELL_IN_BYTES or "." in (error.field or ""):
+        return True
+    return not error.field or ";" in str(error).removeprefix(f"{error.path}: ")
 
 
 def _fits(full_name: str, records: Iterable[bytes]) -> bool:

@@ -187,5 +187,6 @@ def open_saved_model(
         if set(model.tags) == wanted:
             return model
     raise ValueError(
-        f"{models[0]._file}: no meta graph has the tags {sorted(wanted)}; the tag sets are {models[0].tag_sets}"
+        f"{models[0]._file}: no meta graph has the tags {sorted(wanted)}; "
+        f"the tag sets are {models[0].tag_sets}"
     )

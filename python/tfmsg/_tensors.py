@@ -113,7 +113,8 @@ def to_numpy(tensor: TensorProto, *, limits: Limits | None = None) -> Any:
         if dtype.hasobject or len(content) != count * dtype.itemsize:
             raise _contradiction(
                 "tensor_content",
-                f"{len(content)} bytes are not {count} values of {storage.name}, as the shape {shape} needs",
+                f"{len(content)} bytes are not {count} values of {storage.name}, "
+                f"as the shape {shape} needs",
             )
         values = numpy.frombuffer(content, dtype)
         values = values.copy() if numpy.little_endian else values.byteswap()
@@ -127,9 +128,9 @@ def to_numpy(tensor: TensorProto, *, limits: Limits | None = None) -> Any:
         given = limits.max_decompressed_bytes if limits else None
         greatest = _GREATEST_FILL_BYTES if given is None else given
         if count * dtype.itemsize > greatest:
-            cause = f"the shape {shape} would fill {count * dtype.itemsize} bytes, past the limit of {greatest}"
             raise LimitError(
-                f"TensorProto.tensor_shape: {cause}; Limits(max_decompressed_bytes=...) raises it",
+                f"TensorProto.tensor_shape: the shape {shape} would fill {count * dtype.itemsize} "
+                f"bytes, past the limit of {greatest}; Limits(max_decompressed_bytes=...) raises it",
                 field="TensorProto.tensor_shape",
             )
         listed, values = values, numpy.zeros(count, dtype)
@@ -151,7 +152,7 @@ def _as_bytes(item: object) -> bytes:
 
 
 def from_numpy(array: Any) -> TensorProto:
-    """Return a `TensorProto` with an array's dtype, shape and values, as `tf.make_tensor_proto` does.
+    """Return an array as a `TensorProto`, as `tf.make_tensor_proto` does.
 
     >>> from_numpy(numpy.float32(1.5))
     TensorProto(dtype=DataType.DT_FLOAT, tensor_shape=TensorShapeProto(), float_val=[1.5])

@@ -10,7 +10,8 @@ from tfmsg._debug_dump import BadTensor, DebugDump
 FOUND = 3
 # Installed packages, the standard library, and the files that AutoGraph writes.
 _LIBRARY = re.compile(
-    r"(site|dist)-packages/|/lib/python3[.\d]*/|/tensorflow/python/|__autograph_generated_file|^<frozen "
+    r"(site|dist)-packages/|/lib/python3[.\d]*/|/tensorflow/python/"
+    r"|__autograph_generated_file|^<frozen "
 )
 
 
@@ -28,9 +29,8 @@ def _contents(tensor: BadTensor) -> str:
 
 
 def _print_traceback(tensor: BadTensor, all_frames: bool) -> None:
-    print_line(
-        f"Traceback of where the op {'was made' if tensor.op_name else 'ran'} (most recent call last):"
-    )
+    deed = "was made" if tensor.op_name else "ran"
+    print_line(f"Traceback of where the op {deed} (most recent call last):")
     all_frames = all_frames or not any(map(_is_users, tensor.stack))
     for is_users, group in itertools.groupby(tensor.stack, _is_users):
         frames = list(group)
@@ -38,10 +38,8 @@ def _print_traceback(tensor: BadTensor, all_frames: bool) -> None:
             print_line(f"  ... {len(frames)} library frame{'s' * (len(frames) > 1)}")
             continue
         for frame in frames:
-            print_line(
-                f'{">" if is_users else " "} File "{frame.filename}", line {frame.lineno}, in {frame.name}',
-                bold=is_users,
-            )
+            place = f'File "{frame.filename}", line {frame.lineno}, in {frame.name}'
+            print_line(f"{'>' if is_users else ' '} {place}", bold=is_users)
             if frame.line:
                 print_line(f"    {frame.line}", bold=is_users)
     where = f"{tensor.op_name!r} in a graph" if tensor.op_name else "eager"
@@ -63,9 +61,8 @@ def show_dump(dump: DebugDump, limit: int | None, all_frames: bool) -> int:
             else "The dump records no health, so it cannot tell."
         )
         return 0
-    print_line(
-        f"Found:    {len(bad):,} tensor{'s' * (len(bad) > 1)} with a NaN or an infinity; the first recorded comes first"
-    )
+    shown = "; --limit 0 shows all" * (len(bad[:limit]) < len(bad))
+    print_line(f"Found:    {len(bad):,} bad tensor{'s' * (len(bad) > 1)}{shown}")
     for tensor in bad[:limit]:
         print_line()
         _print_traceback(tensor, all_frames)

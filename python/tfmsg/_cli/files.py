@@ -8,6 +8,7 @@ import itertools
 import os
 import sys
 from collections.abc import Iterator
+from typing import Literal, cast
 
 import tfmsg
 from tfmsg import _native
@@ -30,7 +31,7 @@ def add_commands(commands: options.Commands) -> None:
     )
     parser.add_argument("--format", choices=["text", "json"], default="text")
     parser.add_argument(
-        "--full", action="store_true", help="do not cut long values short on a terminal"
+        "--full", action="store_true", help="do not cut long text short on a terminal"
     )
     options.add_limits(parser)
 
@@ -75,18 +76,17 @@ def show(arguments: argparse.Namespace) -> None:
     from tfmsg._saved_model import model_file
     from tfmsg._sources import open_source
 
-    path, limits, is_json = (
-        model_file(arguments.file),
-        options.limits(arguments),
-        arguments.format == "json",
-    )
+    path, limits = model_file(arguments.file), options.limits(arguments)
+    is_json = arguments.format == "json"
     source = open_source(path)
     message_type = _identify.find_type(arguments.type) if arguments.type else None
 
     def announce(found: type[tfmsg.Message], what: str) -> None:
-        (terminal.say if is_json else terminal.print_line)(
-            f"{'' if is_json else '# '}{what}{found.get_descriptor().full_name}"
-        )
+        heading = what + found.get_descriptor().full_name
+        if is_json:  # JSON has no comments.
+            terminal.say(heading)
+        else:
+            terminal.print_line(f"# {heading}")
 
     def rendered(message: tfmsg.Message) -> str:
         part = pick(message, arguments.field)
@@ -135,17 +135,14 @@ def convert_message(source: _native.Source, output: str, arguments: argparse.Nam
     message = _identify.read_message(
         source, message_type, arguments.compression, options.limits(arguments)
     )
-    format = choose_format(output, arguments.to)
-    message.write(output, format=format)  # type: ignore[arg-type]
+    format = cast('Literal["binary", "text", "json"]', choose_format(output, arguments.to))
+    message.write(output, format=format)
     if format != "binary" and os.path.isfile(output):
-        kept = type(message).read(
-            output,
-            format=format,
-            limits=tfmsg.Limits(max_depth=1000, max_decompressed_bytes=1 << 62),
-        )  # type: ignore[arg-type]
-        if kept != message:
+        roomy = tfmsg.Limits(max_depth=1000, max_decompressed_bytes=1 << 62)
+        if type(message).read(output, format=format, limits=roomy) != message:
             terminal.say(
-                f"{output}: {format} has no place for fields outside the schema or a NaN's payload, so the bytes may differ on the way back"
+                f"{output}: {format} has no place for fields outside the schema or a NaN's "
+                "payload, so the bytes may differ on the way back"
             )
 
 

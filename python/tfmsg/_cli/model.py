@@ -93,8 +93,9 @@ def show_models(models: list[Model], as_json: bool) -> None:
             _print_signature(name, signature)
         print_line("Assets:" + " none" * (not model["assets"]))
         for asset in model["assets"]:
+            status = asset["status"]
             print_line(
-                f"  {asset['filename']}: {asset['status'] if asset['status'] == 'present' else asset['status'].upper()}"
+                f"  {asset['filename']}: {status if status == 'present' else status.upper()}"
             )
         print_line(f"Ops: {model['ops'].total():,} of {len(model['ops'])} kinds")
         for line in textwrap.wrap(

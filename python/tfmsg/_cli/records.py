@@ -84,15 +84,20 @@ def check(arguments: argparse.Namespace) -> int:
     """Verify record files and traces all through, and list each fault."""
     from tfmsg import _check, _records, _sources
 
-    is_bad = False
+    is_bad, limits = False, options.limits(arguments)
     for given in map(str, _sources.expand(arguments.files)):
         paths = _records.files_in(given) if _sources.is_folder(given) else [given]
         for path in paths or [given]:
             try:
-                verdict = _check.check(path, arguments.compression, options.limits(arguments))
+                verdict = _check.check(
+                    path, arguments.compression, limits, may_be_foreign=path != given
+                )
             except OSError as error:
                 terminal.say(f"{path}: {error.strerror if paths else 'no files in the directory'}")
                 is_bad = True
+                continue
+            if verdict is None:
+                terminal.print_line(f"{path}: of no known type; not checked")
                 continue
             for fault in verdict.faults:
                 terminal.print_line(
