@@ -67,8 +67,8 @@ def __getattr__(name: str) -> object:
     value: object
     if name == "__all__":
         value = [name for name in __dir__() if not name.startswith("_")]
-    elif name == "protos":
-        value = __import__("tfmsg.protos", fromlist=["protos"])
+    elif name in ("protos", "dask"):
+        value = __import__(f"tfmsg.{name}", fromlist=[name])
     elif name in _LAZY:
         value = getattr(__import__(f"tfmsg.{_LAZY[name]}", fromlist=[name]), name)
     elif (value := _find_type(_PACKAGES, name)) is None:

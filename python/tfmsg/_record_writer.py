@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 from warnings import warn
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
     from typing_extensions import Buffer
 
     from tfmsg._sources import Path
+
+
+class _Abandoned(Exception):
+    """Makes `whole_file` drop what has been written."""
 
 
 class RecordWriter:
@@ -42,22 +47,17 @@ class RecordWriter:
             raise ValueError("the writer is closed")
         try:
             self._sink.write(record.to_bytes() if isinstance(record, _native.Message) else record)
-        except (OSError, KeyboardInterrupt) as error:
-            self._end(error)  # A part of the record may have been written.
-            raise
+        except (OSError, KeyboardInterrupt):
+            self._sink = None  # A part of the record may have been written.
+            with self._stack:
+                raise
 
     def close(self) -> None:
         """Finish the file, and give it its name."""
-        self._end(None)
-
-    def _end(self, error: BaseException | None) -> None:
         sink, self._sink = self._sink, None
-        if sink is None:
-            return
-        with self._stack:
-            if error is not None:
-                raise error
-            sink.finish()
+        if sink is not None:
+            with self._stack:
+                sink.finish()
 
     def __enter__(self) -> Self:
         return self
@@ -68,7 +68,13 @@ class RecordWriter:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        self._end(error)
+        if error is None:
+            self.close()
+            return
+        self._sink = None
+        # The block's own error is kept from `whole_file`, which would blame the output for it.
+        with contextlib.suppress(_Abandoned, OSError), self._stack:
+            raise _Abandoned
 
     def __del__(self) -> None:
         if self._sink is not None:
@@ -81,6 +87,15 @@ def _compression(path: Path, given: str | None) -> str | None:
     return split_suffix(path)[1] if given is None else given
 
 
+def _without_null_type(table: Any) -> Any:
+    """Polars exports its Null type with a buffer too many, which Arrow's Rust library refuses."""
+    polars = sys.modules.get("polars")
+    if polars is None or not isinstance(table, polars.DataFrame):
+        return table
+    null, binary = polars.Null(), polars.Binary()
+    return table.cast({null: binary, polars.List(null): polars.List(binary)})
+
+
 def write_examples(table: Any, path: Path, compression: str | None = None) -> int:
     """Write each row of an Arrow stream as an `Example`, and return how many there were.
 
@@ -91,8 +106,9 @@ def write_examples(table: Any, path: Path, compression: str | None = None) -> in
     """
     if not hasattr(table, "__arrow_c_stream__"):
         raise TypeError(
-            f"expected an Arrow stream, such as a pyarrow or Polars table, not {type(table).__name__}"
+            f"expected an Arrow stream, such as a Polars table, not {type(table).__name__}"
         )
+    table = _without_null_type(table)
     stream = table._stream() if isinstance(table, Table) else contextlib.nullcontext(table)
     with whole_file(path) as file, stream as source:
         return _native.write_examples(

@@ -142,7 +142,7 @@ impl Records {
     }
 
     pub fn losses(&self) -> Vec<Loss> {
-        self.losses.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        tfmsg_table::in_file_order(&self.losses)
     }
 
     fn lose(&self, loss: Loss) {
@@ -219,7 +219,11 @@ impl Pass {
                     });
                 }
                 Frame::Record(_) => {}
-                Frame::Damage(damage) => {
+                Frame::Damage(mut damage) => {
+                    // A flipped bit is one fault to the caller, whichever layer notices it.
+                    if matches!(damage.kind(), ErrorKind::Decode) {
+                        damage = Error::new(ErrorKind::Checksum, damage.cause()).at(offset);
+                    }
                     let is_last =
                         matches!(damage.kind(), ErrorKind::Truncated) && !file.frames.is_compressed;
                     let is_unfinished = options.is_live && is_last;

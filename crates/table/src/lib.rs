@@ -7,5 +7,5 @@ mod text;
 
 pub use cell::{Cell, cell_at};
 pub use column::{Column, ColumnType, check_size};
-pub use table::{Batches, Loss, Table, batch, in_waves};
+pub use table::{Batches, Loss, Table, batch, in_file_order, in_waves};
 pub use text::{TextFormat, write_text};

@@ -80,7 +80,7 @@ impl Table {
     }
 
     pub fn losses(&self) -> Vec<Loss> {
-        self.losses.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        in_file_order(&self.losses)
     }
 
     /// A new pass over the table. It ends after an error, and gives no empty batch.
@@ -98,6 +98,13 @@ impl Table {
             Some(batch)
         }))
     }
+}
+
+/// Threads note losses as they come upon them.
+pub fn in_file_order(losses: &Mutex<Vec<Loss>>) -> Vec<Loss> {
+    let mut losses = losses.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    losses.sort_by(|a, b| (&a.path, a.offset).cmp(&(&b.path, b.offset)));
+    losses
 }
 
 pub fn batch(schema: &SchemaRef, rows: usize, columns: Vec<ArrayRef>) -> Result<RecordBatch> {

@@ -76,7 +76,7 @@ fn gather_programs(planes: &mut [OutputPlane], notes: &mut Vec<String>) {
     for other in headers {
         for (key, program) in other.event_metadata.iter() {
             if let Some(known) = first.event_metadata.get(key) {
-                if known.name != program.name {
+                if known.name != program.name && program.name.ends_with(')') {
                     let (kept, hidden) = (&known.name, &program.name);
                     notes.push(format!(
                         "{kept:?} and {hidden:?} share an id, so XProf will show only the first"

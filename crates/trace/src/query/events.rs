@@ -3,14 +3,12 @@
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::types::Int64Type;
-use arrow_array::{
-    ArrayRef, ArrowPrimitiveType, Int32Array, Int64Array, PrimitiveArray, RecordBatch,
-};
-use arrow_buffer::{ArrowNativeType, NullBufferBuilder};
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use tfmsg_table::{Column, Table, batch, in_waves};
 use tfmsg_wire::Result;
 
+use super::numbers::{Constants, Numbers};
 use crate::dictionary::Dictionary;
 use crate::filter::{Filter, Selection};
 use crate::model::Trace;
@@ -48,6 +46,8 @@ struct EventsQuery {
     schema: SchemaRef,
     /// The chunks of each batch.
     batches: Vec<Vec<usize>>,
+    constant_keys: Constants<i32>,
+    constant_numbers: Constants<i64>,
 }
 
 impl Trace {
@@ -93,6 +93,8 @@ impl Trace {
             nesting,
             schema: schema.clone(),
             batches,
+            constant_keys: Constants::default(),
+            constant_numbers: Constants::default(),
         });
         let open = move || {
             if let Some(nesting) = query.nesting.as_ref().filter(|nesting| nesting.get().is_none())
@@ -128,19 +130,19 @@ impl Trace {
 }
 
 struct Columns {
-    event_id: Vec<i64>,
-    host: Vec<i32>,
-    plane: Vec<i32>,
-    line: Vec<i32>,
-    line_id: Vec<i64>,
-    name: Nullable<i32>,
-    long_name: Nullable<i32>,
-    start_ps: Nullable<i64>,
-    duration_ps: Vec<i64>,
-    occurrences: Vec<i64>,
+    event_id: Numbers<i64>,
+    host: Numbers<i32>,
+    plane: Numbers<i32>,
+    line: Numbers<i32>,
+    line_id: Numbers<i64>,
+    name: Numbers<i32>,
+    long_name: Numbers<i32>,
+    start_ps: Numbers<i64>,
+    duration_ps: Numbers<i64>,
+    occurrences: Numbers<i64>,
     stats: Vec<Column>,
-    self_ps: Vec<i64>,
-    depth: Vec<i64>,
+    self_ps: Numbers<i64>,
+    depth: Numbers<i64>,
 }
 
 impl EventsQuery {
@@ -150,41 +152,43 @@ impl EventsQuery {
             chunks.iter().map(|chunk| self.trace.chunks[*chunk].num_events as usize).sum();
         let rows = if self.selection.takes_whole_lines() { all_rows } else { 0 };
         let mut columns = Columns {
-            event_id: Vec::with_capacity(rows),
-            host: Vec::with_capacity(rows),
-            plane: Vec::with_capacity(rows),
-            line: Vec::with_capacity(rows),
-            line_id: Vec::with_capacity(rows),
-            name: Nullable::with_capacity(rows),
-            long_name: Nullable::with_capacity(rows),
-            start_ps: Nullable::with_capacity(rows),
-            duration_ps: Vec::with_capacity(rows),
-            occurrences: Vec::with_capacity(rows),
+            event_id: Numbers::with_capacity(rows),
+            host: Numbers::with_capacity(rows),
+            plane: Numbers::with_capacity(rows),
+            line: Numbers::with_capacity(rows),
+            line_id: Numbers::with_capacity(rows),
+            name: Numbers::with_capacity(rows),
+            long_name: Numbers::with_capacity(rows),
+            start_ps: Numbers::with_capacity(rows),
+            duration_ps: Numbers::with_capacity(rows),
+            occurrences: Numbers::with_capacity(rows),
             stats: self
                 .stats
                 .columns
                 .iter()
                 .map(|stat| Column::new(stat.column_type, rows))
                 .collect(),
-            self_ps: Vec::new(),
-            depth: Vec::new(),
+            self_ps: Numbers::with_capacity(rows),
+            depth: Numbers::with_capacity(rows),
         };
         for chunk in chunks {
             self.add(&self.trace.decode(*chunk, scratch)?, &mut columns)?;
         }
         self.trace.check_unchanged()?;
         let names = &self.trace.names;
-        let numbers = |values: Vec<i64>| Arc::new(Int64Array::from(values)) as ArrayRef;
-        let rows = columns.event_id.len();
+        let numbers = |column: Numbers<i64>| {
+            Arc::new(column.finish::<Int64Type>(&self.constant_numbers)) as ArrayRef
+        };
+        let keys = |column: Numbers<i32>| column.finish(&self.constant_keys);
         let mut arrays = vec![
             numbers(columns.event_id),
-            names.hosts.array(Int32Array::from(columns.host)),
-            names.planes.array(Int32Array::from(columns.plane)),
-            names.lines.array(Int32Array::from(columns.line)),
+            names.hosts.array(keys(columns.host)),
+            names.planes.array(keys(columns.plane)),
+            names.lines.array(keys(columns.line)),
             numbers(columns.line_id),
-            names.events.array(columns.name.finish()),
-            names.long_names.array(columns.long_name.finish()),
-            Arc::new(columns.start_ps.finish::<Int64Type>()),
+            names.events.array(keys(columns.name)),
+            names.long_names.array(keys(columns.long_name)),
+            numbers(columns.start_ps),
             numbers(columns.duration_ps),
             numbers(columns.occurrences),
         ];
@@ -192,7 +196,7 @@ impl EventsQuery {
         if self.nesting.is_some() {
             arrays.extend([numbers(columns.self_ps), numbers(columns.depth)]);
         }
-        batch(&self.schema, rows, arrays)
+        batch(&self.schema, arrays[0].len(), arrays)
     }
 
     /// Fills one column at a time, in loops that are short enough to be tight.
@@ -203,18 +207,19 @@ impl EventsQuery {
         }
         let events = || rows.iter().map(|row| &chunk.events[*row]);
         columns.event_id.extend(rows.iter().map(|row| chunk.event_id(*row)));
-        columns.name.extend(events().map(|event| chunk.kind(event).name.map(|id| id as i32)));
+        columns
+            .name
+            .extend_nullable(events().map(|event| chunk.kind(event).name.map(|id| id as i32)));
         columns
             .long_name
-            .extend(events().map(|event| chunk.kind(event).long_name.map(|id| id as i32)));
-        columns.start_ps.extend(events().map(Event::start_ps));
+            .extend_nullable(events().map(|event| chunk.kind(event).long_name.map(|id| id as i32)));
+        columns.start_ps.extend_nullable(events().map(Event::start_ps));
         columns.duration_ps.extend(events().map(|event| event.duration_ps));
         columns.occurrences.extend(events().map(Event::occurrences));
-        let len = columns.event_id.len();
-        columns.host.resize(len, chunk.plane.host as i32);
-        columns.plane.resize(len, chunk.plane.name as i32);
-        columns.line.resize(len, chunk.line.name as i32);
-        columns.line_id.resize(len, chunk.line.header.id);
+        columns.host.repeat(chunk.plane.host as i32, rows.len());
+        columns.plane.repeat(chunk.plane.name as i32, rows.len());
+        columns.line.repeat(chunk.line.name as i32, rows.len());
+        columns.line_id.repeat(chunk.line.header.id, rows.len());
         if let Some(nested) =
             self.nesting.as_ref().and_then(OnceLock::get).map(|nesting| nesting.of(chunk))
         {
@@ -237,31 +242,5 @@ impl EventsQuery {
             }
         }
         Ok(())
-    }
-}
-
-/// Numbers with nulls, for columns that are mostly all null or not null at all.
-struct Nullable<T> {
-    values: Vec<T>,
-    nulls: NullBufferBuilder,
-}
-
-impl<T: ArrowNativeType> Nullable<T> {
-    fn with_capacity(rows: usize) -> Self {
-        Self { values: Vec::with_capacity(rows), nulls: NullBufferBuilder::new(rows) }
-    }
-
-    #[inline]
-    fn extend(&mut self, items: impl ExactSizeIterator<Item = Option<T>> + Clone) {
-        self.values.extend(items.clone().map(Option::unwrap_or_default));
-        match items.clone().filter(Option::is_none).count() {
-            0 => self.nulls.append_n_non_nulls(items.len()),
-            nulls if nulls == items.len() => self.nulls.append_n_nulls(nulls),
-            _ => items.for_each(|item| self.nulls.append(item.is_some())),
-        }
-    }
-
-    fn finish<A: ArrowPrimitiveType<Native = T>>(mut self) -> PrimitiveArray<A> {
-        PrimitiveArray::new(self.values.into(), self.nulls.finish())
     }
 }

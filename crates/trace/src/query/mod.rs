@@ -2,6 +2,7 @@
 
 mod check;
 mod events;
+mod numbers;
 mod outline;
 mod stats;
 mod top;
