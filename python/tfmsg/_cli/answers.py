@@ -44,6 +44,7 @@ def show_ops(trace: Trace, arguments: argparse.Namespace) -> None:
         if len({(row.get("step"), row["name"], row["module"]) for row in rows}) < len(rows):
             columns.insert(-2, "program_id")
         terminal.print_rows(filled([*columns, "total_ps", "self_ps", "share"], rows), rows)
+        options.note_default_limit(arguments, len(rows))
     if arguments.per_step:
         _remark_on_placement(trace, filters, arguments)
 
@@ -93,6 +94,7 @@ def show_diff(before: Trace, after: Trace, arguments: argparse.Namespace) -> int
                 else None
             )
         terminal.print_rows(filled([*table.schema, "note"], rows[:limit]), rows[:limit])
+        options.note_default_limit(arguments, len(rows[:limit]))
         terminal.print_line()
     change = Change.of(rows)
     if rows:

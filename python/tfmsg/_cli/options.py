@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -88,6 +89,12 @@ def limit(arguments: argparse.Namespace) -> int | None:
     return arguments.limit or None
 
 
+def note_default_limit(arguments: argparse.Namespace, shown: int) -> None:
+    """Tell someone at a terminal that a table may go on."""
+    if arguments.limit is None and shown == limit(arguments) and sys.stdout.isatty():
+        print(f"(the first {shown} rows; -n 0 shows all)")
+
+
 def add_limits(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--compression",
@@ -142,8 +149,6 @@ def filters(arguments: argparse.Namespace) -> Filters:
 
 
 def open_trace(arguments: argparse.Namespace, paths: list[str]) -> tfmsg.Trace:
-    import sys
-
     return tfmsg.open_trace(
         [sys.stdin.buffer if path == "-" else path for path in paths],
         run=arguments.run,

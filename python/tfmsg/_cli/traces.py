@@ -106,6 +106,7 @@ def top(arguments: argparse.Namespace) -> None:
         limit=options.limit(arguments), sort=sort, group_by=group_by, **options.filters(arguments)
     )
     terminal.emit(table, arguments.format, arguments.output)
+    options.note_default_limit(arguments, len(table._table.rows(options.ROWS_SHOWN)))
 
 
 def ops(arguments: argparse.Namespace) -> None:
