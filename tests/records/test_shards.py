@@ -1,0 +1,125 @@
+"""Shards are disjoint and complete, in one process and in many."""
+
+import subprocess
+import sys
+import warnings
+from multiprocessing import get_all_start_methods
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tfmsg
+from records.framed import COMPRESSORS, example, flipped, frames, scalar_event
+
+INNER = frames([b"inner"] * 6)
+PAYLOADS = st.lists(st.binary(max_size=60) | st.just(INNER), max_size=12)
+FILES = st.lists(st.tuples(PAYLOADS, st.sampled_from(list(COMPRESSORS))), min_size=1, max_size=4)
+COUNTS = st.integers(1, 9) | st.just(100)
+
+
+def shards(source, count):
+    return [list(tfmsg.read_records(source, shard=(index, count))) for index in range(count)]
+
+
+def outcome(sources, shard):
+    """What skipping gives and loses, and whether the default raises."""
+    reader = tfmsg.read_records(sources, on_error="skip", shard=shard)
+    with warnings.catch_warnings(action="ignore"):
+        records = list(reader)
+    try:
+        list(tfmsg.read_records(sources, shard=shard))
+    except tfmsg.DecodeError:
+        assert reader.losses
+    else:
+        assert not reader.losses
+    return records, reader.losses
+
+
+@settings(deadline=None)
+@given(FILES, COUNTS)
+def test_each_record_is_in_one_shard(files, count):
+    sources, records = [], []
+    for payloads, compression in files:
+        numbered = [b"%03d" % index + data for index, data in enumerate(payloads, len(records))]
+        sources.append(COMPRESSORS[compression](frames(numbered)))
+        records += numbered
+    shares = shards(sources, count)
+    assert sorted(sum(shares, [])) == records
+    assert all(share == sorted(share) for share in shares)
+
+
+@settings(deadline=None, max_examples=200)
+@given(FILES, st.integers(1, 9), st.randoms())
+def test_each_loss_is_in_one_shard(files, count, numbers):
+    def damaged(data):
+        if data and numbers.random() < 0.6:
+            data = flipped(data, numbers.randrange(len(data)))
+        return data[: numbers.randint(0, len(data))] if numbers.random() < 0.2 else data
+
+    sources = [damaged(COMPRESSORS[name](damaged(frames(payloads)))) for payloads, name in files]
+    records, losses = outcome(sources, None)
+    shares = [outcome(sources, (index, count)) for index in range(count)]
+    assert sorted(record for share in shares for record in share[0]) == sorted(records)
+    assert sorted(repr(loss) for share in shares for loss in share[1]) == sorted(map(repr, losses))
+
+
+def test_a_shard_that_starts_within_a_record_takes_no_records_out_of_it():
+    assert shards(frames([INNER * 5]), 3) == [[INNER * 5], [], []]
+
+
+def test_how_the_work_is_divided():
+    a, b, c, d = records = [b"a", b"b", b"c", b"d"]
+    assert shards([frames([a, b]), frames([c]), frames([d])], 2) == [[a, b, d], [c]]
+    assert shards(frames(records), 2) == [[a, b], [c, d]]
+    assert shards(COMPRESSORS["gzip"](frames(records)), 2) == [[a, c], [b, d]]
+
+
+WORKERS = """
+import multiprocessing, sys, tfmsg
+
+def read(shard):
+    path, log, options = *sys.argv[2:], {"shard": shard, "batch_size": 16}
+    return (
+        [row["id"] for row in tfmsg.read_examples(path, {"id": "int64"}, **options).to_pylist()],
+        [row["id"][0] for row in tfmsg.read_sequence_examples(path, **options).to_pylist()],
+        [
+            message.features.feature["id"].int64_list.value[0]
+            for message in tfmsg.read_records(path, tfmsg.Example, shard=shard)
+        ],
+        [row["step"] for row in tfmsg.read_scalars(log).to_pylist()],
+    )
+
+if __name__ == "__main__":
+    everything = list(range(500))
+    assert read(None) == (everything,) * 4
+    with multiprocessing.get_context(sys.argv[1]).Pool(2) as pool:
+        first, second = pool.map_async(read, [(0, 2), (1, 2)]).get(60)
+    assert [a + b for a, b in zip(first, second)] == [everything] * 3 + [everything * 2]
+"""
+
+
+@pytest.mark.parametrize("method", [m for m in ("fork", "spawn") if m in get_all_start_methods()])
+def test_every_reader_works_in_a_child_after_the_parent_used_it(stored, method):
+    path = stored(frames(example(id=[index]) for index in range(500)))
+    log = stored(frames(scalar_event("loss", step, 1.0) for step in range(500)), "log")
+    script = stored(WORKERS.encode(), "workers.py")
+    done = subprocess.run(
+        [sys.executable, script, method, path, log], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.skipif("fork" not in get_all_start_methods(), reason="needs fork")
+def test_a_reader_that_is_under_way_goes_on_in_both_processes(stored):
+    records = [b"%05d" % index for index in range(10_000)]
+    script = f"""
+import os, tfmsg
+reader = tfmsg.read_records({stored(frames(records))!r})
+next(reader)
+if os.fork():
+    os.wait()
+print(sum(map(int, reader)))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.split() == [str(sum(range(10_000)))] * 2, done.stderr
