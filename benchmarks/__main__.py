@@ -14,6 +14,7 @@ GROUPS = (
     *("top", "events", "whole", "grown", "startup"),
     *("small", "builders", "depth", "formats"),
     *("ops", "export", "grown_export"),
+    *("examples", "records", "scalars"),
 )
 # Keeps JAX and XProf from looking for accelerators and cloud metadata servers.
 OFFLINE = {
@@ -32,7 +33,7 @@ def main() -> int:
         type=Path,
         default=Path(__file__).parent / "inputs",
         metavar="DIR",
-        help="where the inputs are made and kept (5 GB)",
+        help="where the inputs are made and kept (7 GB)",
     )
     options = parser.parse_args()
     for name in options.names:

@@ -37,6 +37,25 @@ class Inputs:
         """A GraphDef of 2 MB as `.pb`, or the same as `.pbtxt` or `.json`."""
         return self._file(f"graph{suffix}", lambda out: out.write_bytes(graph.encoded(suffix)))
 
+    def examples(self, copies: int = 1) -> str:
+        """200,000 Examples of 20 features, as many times over."""
+        if copies == 1:
+            return self._records("examples", "examples.tfrecord")
+
+        def join(out: Path) -> None:
+            with out.open("wb") as file:
+                file.writelines([Path(self.examples()).read_bytes()] * copies)
+
+        return self._file(f"examples_x{copies}.tfrecord", join)
+
+    def event_log(self) -> str:
+        """500,000 scalars of ten tags."""
+        return self._records("scalars", "events.out.tfevents.0")
+
+    def _records(self, kind: str, name: str) -> str:
+        command = [sys.executable, "-m", "benchmarks.making.records", kind]
+        return self._file(name, lambda out: subprocess.run([*command, out], cwd=ROOT, check=True))
+
     def xplane_pb2(self) -> str:
         return self._file("xplane_pb2.py", lambda out: out.write_text(generated_module.source()))
 
