@@ -116,7 +116,6 @@ def test_convert_stops_at_a_fault_unless_told_to_skip(run, stored, tmp_path):
     assert pyarrow.parquet.read_table(out)["id"].to_pylist() == [0, 1, 2, 4]
 
 
-# Work counts as long from its start, so that the outcome does not depend on the machine's speed.
 AT_ONCE = """
 import runpy
 from tfmsg._cli import terminal
@@ -125,20 +124,28 @@ runpy.run_module("tfmsg", run_name="__main__")
 """
 
 
-@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a terminal")
-@pytest.mark.parametrize("words", ["check data", "convert data x.parquet", "convert in.parquet x"])
-def test_progress_shows_on_a_terminal_only_and_is_wiped(stored, tmp_path, words):
-    stored(DATA * 10_000)
-    pyarrow.parquet.write_table(pyarrow.table({"id": range(20_000)}), tmp_path / "in.parquet")
-    command = [sys.executable, "-c", AT_ONCE, *words.split()]
+def shown_on_a_terminal(command, folder):
     ours, theirs = os.openpty()
-    process = subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=theirs)
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=theirs)
     os.close(theirs)
     shown = b""
     with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
         while part := terminal.read(4096):  # Linux ends a terminal's output with an error.
             shown += part
     assert process.wait() == 0
+    return shown
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a terminal")
+@pytest.mark.parametrize("words", ["check data", "convert data x.parquet", "convert in.parquet x"])
+def test_progress_shows_on_a_terminal_only_and_is_wiped(stored, tmp_path, words):
+    pyarrow.parquet.write_table(pyarrow.table({"id": range(20_000)}), tmp_path / "in.parquet")
+    command = [sys.executable, "-c", AT_ONCE, *words.split()]
+    # The input grows until the work is long on this machine.
+    for members in (20, 100, 500, 2500):
+        stored(COMPRESSORS["gzip"](DATA * 10_000) * members)
+        if shown := shown_on_a_terminal(command, tmp_path):
+            break
     assert b"%" in shown
     assert shown.endswith(b" \r")
     assert subprocess.run(command, cwd=tmp_path, capture_output=True).stderr == b""
