@@ -14,7 +14,7 @@ GROUPS = (
     *("top", "events", "whole", "grown", "startup"),
     *("small", "builders", "depth", "formats"),
     *("ops", "export", "grown_export"),
-    *("examples", "records", "scalars"),
+    *("examples", "records", "scalars", "model"),
 )
 # Keeps JAX and XProf from looking for accelerators and cloud metadata servers.
 OFFLINE = {
