@@ -222,7 +222,9 @@ pub fn write_examples(
         // The stream is moved out, and an empty one left for the capsule to free.
         let batches = unsafe { RecordBatchStreamReader::from_raw(stream as *mut _) };
         tfmsg_records::write_examples(
-            batches.map_err(|error| tfmsg_wire::Error::usage(error.to_string()))?,
+            batches.map_err(|error| {
+                tfmsg_wire::Error::usage(format!("the stream is not of a table's rows ({error})"))
+            })?,
             out,
         )
     })

@@ -5,13 +5,13 @@ mod tensor;
 
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::{Float64Array, Int64Array, RecordBatch};
 use arrow_schema::{Field, Schema, SchemaRef};
 use foldhash::HashMap;
 use tfmsg_messages::tensorflow::summary::ValueValueOneof;
 use tfmsg_messages::tensorflow::{Event, EventWhatOneof};
 use tfmsg_messages::{EcoString, binary};
-use tfmsg_table::{Cell, Column, ColumnType, Table, batch};
+use tfmsg_table::{Column, ColumnType, Table, batch};
 use tfmsg_wire::{Error, Reader, Result};
 use wildmatch::WildMatch;
 
@@ -53,16 +53,24 @@ pub fn read_scalars(records: Records, runs: Vec<String>, tags: Option<Vec<String
     let schema = Arc::new(Schema::new(
         COLUMNS.map(|(name, kind)| Field::new(name, kind.data_type(), true)).to_vec(),
     ));
-    let (losses, runs, own_schema) = (records.losses.clone(), Arc::new(runs), schema.clone());
+    let (losses, rows) = (records.losses.clone(), Arc::new(Rows { runs, schema: schema.clone() }));
     let mut table = Table::new(schema, move || {
         let globs = tags
             .as_ref()
             .map(|tags| tags.iter().map(|tag| WildMatch::new(tag)).collect::<Vec<_>>());
-        let (runs, schema, mut declared) = (runs.clone(), own_schema.clone(), HashMap::default());
+        let (rows, mut declared) = (rows.clone(), HashMap::default());
+        // Whether a tensor is a scalar depends on earlier blocks, but nearly every one is. So
+        // the threads make a batch of them all, which is made again only if some turn out not to be.
+        let hopeful = rows.clone();
         let blocks = records.pass().map_blocks(1 << 14, 1 << 20, move |records, block| {
-            points(records, block, globs.as_deref())
+            let points = points(records, block, globs.as_deref())?;
+            Ok((hopeful.batch(&points)?, points))
         });
-        Ok(Box::new(blocks.map(move |points| rows(points?, &runs, &mut declared, &schema))))
+        Ok(Box::new(blocks.map(move |block| {
+            let (all, mut points) = block?;
+            keep_scalars(&mut points, &rows.runs, &mut declared);
+            if points.len() == all.num_rows() { Ok(all) } else { rows.batch(&points) }
+        })))
     });
     table.losses = losses;
     table
@@ -134,37 +142,50 @@ fn points(records: &Records, block: &Block, globs: Option<&[WildMatch]>) -> Resu
 }
 
 /// `declared` says, by run and tag, whether the tensors are scalars.
-fn rows(
-    points: Vec<Point>,
+fn keep_scalars(
+    points: &mut Vec<Point>,
     runs: &[String],
     declared: &mut HashMap<String, HashMap<EcoString, bool>>,
-    schema: &SchemaRef,
-) -> Result<RecordBatch> {
-    let (mut columns, mut rows) = (COLUMNS.map(|(_, kind)| Column::new(kind, points.len())), 0);
-    for of_file in points.chunk_by(|a, b| a.file == b.file) {
-        let run = &runs[of_file[0].file];
-        let declared = declared.entry(run.clone()).or_default();
-        for point in of_file {
-            let is_scalar = match point.evidence {
-                Evidence::SimpleValue => true,
-                Evidence::Undeclared => declared.get(&point.tag) == Some(&true),
-                Evidence::Declared { is_scalar, has_value } => {
-                    declared.insert(point.tag.clone(), is_scalar);
-                    is_scalar && has_value
-                }
-            };
-            if is_scalar {
-                let cells: [Cell; 5] = [
-                    run.as_str().into(),
-                    point.tag.as_str().into(),
-                    point.step.into(),
-                    point.wall_time.into(),
-                    point.value.into(),
-                ];
-                columns.iter_mut().zip(&cells).try_for_each(|(column, cell)| column.push(cell))?;
-                rows += 1;
-            }
+) {
+    points.retain(|point| match point.evidence {
+        Evidence::SimpleValue => true,
+        Evidence::Undeclared => {
+            declared.get(&runs[point.file]).and_then(|tags| tags.get(&point.tag)) == Some(&true)
         }
+        Evidence::Declared { is_scalar, has_value } => {
+            let run = &runs[point.file];
+            if declared.get(run).and_then(|tags| tags.get(&point.tag)) != Some(&is_scalar) {
+                declared.entry(run.clone()).or_default().insert(point.tag.clone(), is_scalar);
+            }
+            is_scalar && has_value
+        }
+    });
+}
+
+struct Rows {
+    /// By input.
+    runs: Vec<String>,
+    schema: SchemaRef,
+}
+
+impl Rows {
+    fn batch(&self, points: &[Point]) -> Result<RecordBatch> {
+        let [mut runs, mut tags] = [(); 2].map(|()| Column::new(ColumnType::String, points.len()));
+        for point in points {
+            runs.push_text(&self.runs[point.file])?;
+            tags.push_text(&point.tag)?;
+        }
+        let floats = |pick: fn(&Point) -> f64| {
+            Arc::new(Float64Array::from_iter_values(points.iter().map(pick)))
+        };
+        let steps = Arc::new(Int64Array::from_iter_values(points.iter().map(|point| point.step)));
+        let columns = vec![
+            runs.finish(),
+            tags.finish(),
+            steps,
+            floats(|point| point.wall_time),
+            floats(|point| point.value),
+        ];
+        batch(&self.schema, points.len(), columns)
     }
-    batch(schema, rows, columns.map(Column::finish).to_vec())
 }
