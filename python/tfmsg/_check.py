@@ -52,7 +52,7 @@ def is_record_file(source: _native.Source) -> bool:
 def check(
     path: str, compression: str | None, limits: _native.Limits, *, may_be_foreign: bool = False
 ) -> Verdict | None:
-    """None is for a file that `may_be_foreign` and shows no sign of being a message."""
+    """None is for a file that `may_be_foreign` and is no message by content or by name."""
     try:
         source = open_source(path)
         if "xplane.pb" in _file_name(source):
@@ -61,12 +61,12 @@ def check(
             return _check_records(path, compression, limits)
         try:
             message = read_message(source, None, compression, limits)
-        except UnrecognisedError as error:
+        except UnrecognisedError:
             # Good records further on show that it is a record file with a damaged start.
             if open_records([path], "skip", None, compression, limits, None).count():
                 return _check_records(path, compression, limits)
-            is_named = _file_name(source).endswith((".pb", ".pbtxt", ".meta"))
-            if may_be_foreign and error.offset is None and not is_named:
+            is_named = _file_name(source).removesuffix(".gz").endswith((".pb", ".pbtxt", ".meta"))
+            if may_be_foreign and not is_named:
                 return None
             raise
         return Verdict(f"a {message.get_descriptor().full_name}", [])

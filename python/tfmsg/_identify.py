@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tfmsg import _native
-from tfmsg._errors import DecodeError, LimitError
+from tfmsg._errors import DecodeError, LimitError, TruncatedError
 from tfmsg._native import Limits, Message
 from tfmsg._records import read_records
 
@@ -21,7 +21,7 @@ _WELL_IN_BYTES = 64
 
 
 class UnrecognisedError(DecodeError):
-    """No type fits, or several do. It has an offset if the file looks damaged, not foreign."""
+    """No type fits, or several do."""
 
 
 def _is_graph(graph: Any) -> bool:
@@ -43,6 +43,21 @@ def _is_features(features: Any) -> bool:
     return _has_no_unknown(features) and all(map(_has_no_unknown, features.feature.values()))
 
 
+def _is_event(event: Any) -> object:
+    """A DebugEvent has the same field numbers, so what each field holds must be looked at."""
+    match what := event.which_oneof("what"):
+        case None:
+            return event.wall_time and _has_no_unknown(event) and not event.has_source_metadata()
+        case "file_version":
+            return event.file_version.startswith("brain.Event:")
+        case "graph_def":
+            return _is_graph(_native.message_type("tensorflow.GraphDef").parse(event.graph_def))
+        case "meta_graph_def":
+            meta_graph_type = _native.message_type("tensorflow.MetaGraphDef")
+            return _is_meta_graph(meta_graph_type.parse(event.meta_graph_def))
+    return _has_no_misfit(event.get_field(what))
+
+
 _FILES: dict[str, Callable[[Any], object]] = {
     "tensorflow.profiler.XSpace": lambda space: (
         space.planes
@@ -61,11 +76,7 @@ _FILES: dict[str, Callable[[Any], object]] = {
     ),
 }
 _RECORDS: dict[str, Callable[[Any], object]] = {
-    "tensorflow.Event": lambda event: (
-        (event.which_oneof("what") or event.wall_time)
-        and (event.file_version.startswith("brain.Event:") or not event.file_version)
-        and _has_no_misfit(event.summary)
-    ),
+    "tensorflow.Event": _is_event,
     "tensorflow.DebugEvent": lambda event: (
         event.which_oneof("what")
         and _has_no_misfit(event.debug_metadata)
@@ -147,7 +158,7 @@ def read_message(
             f"{source.name}: the file is empty, so it could be of any type", source.name, 0
         )
     types = [message_type] if message_type else list(map(_native.message_type, _FILES))
-    errors: list[DecodeError] = []
+    errors: list[list[DecodeError]] = []
     for format in _formats(source):
         fitting: dict[str, Message] = {}
         failures = []
@@ -162,22 +173,35 @@ def read_message(
                 fitting[full_name] = message
         if fitting:
             return fitting[_choose(source.name, "the file", list(fitting))]
-        errors = errors or failures
-    furthest = max(errors, key=lambda error: error.offset or 0, default=None)
+        errors.append(failures)
+    furthest = max(errors[0] or errors[-1], key=lambda error: error.offset or 0, default=None)
     if furthest and (message_type or isinstance(furthest, LimitError)):
         raise furthest
-    cause = f"{source.name}: tfmsg knows no type for the file"
-    if furthest and _is_telling(furthest):
-        detail = str(furthest).removeprefix(f"{source.name}: ")
-        raise UnrecognisedError(f"{cause} ({detail})", source.name, furthest.offset or 0)
-    raise UnrecognisedError(cause, source.name)
+    detail = next(filter(None, map(_detail, errors)), None)
+    raise UnrecognisedError(
+        f"{source.name}: tfmsg knows no type for the file" + f" ({detail})" * bool(detail),
+        source.name,
+        furthest.offset if furthest and detail else None,
+    )
 
 
-def _is_telling(error: DecodeError) -> bool:
-    """Whether the parser got well into the file, or else found out what the file is."""
-    if (error.offset or 0) >= _WELL_IN_BYTES or "." in (error.field or ""):
-        return True
-    return not error.field or ";" in str(error).removeprefix(f"{error.path}: ")
+def _detail(failures: list[DecodeError]) -> str | None:
+    """Why the type that got furthest failed, if that says anything about the file."""
+    if not failures:
+        return None
+    error = max(failures, key=lambda error: error.offset or 0)
+    text = str(error).removeprefix(f"{error.path}: ")
+    if "format=" in text:  # That it is text or JSON, which has been tried too.
+        return None
+    # An error with no field is about the whole file, such as that it is an archive.
+    if (
+        error.field
+        and (error.offset or 0) < _WELL_IN_BYTES
+        and not isinstance(error, TruncatedError)
+    ):
+        return None
+    is_shared = sum(other.offset == error.offset for other in failures) > 1
+    return text.removeprefix(f"{error.field}: ") if is_shared else text
 
 
 def _fits(full_name: str, records: Iterable[bytes]) -> bool:

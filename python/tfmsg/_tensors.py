@@ -130,7 +130,8 @@ def to_numpy(tensor: TensorProto, *, limits: Limits | None = None) -> Any:
         if count * dtype.itemsize > greatest:
             raise LimitError(
                 f"TensorProto.tensor_shape: the shape {shape} would fill {count * dtype.itemsize} "
-                f"bytes, past the limit of {greatest}; Limits(max_decompressed_bytes=...) raises it",
+                f"bytes, past the limit of {greatest}; "
+                "Limits(max_decompressed_bytes=...) raises it",
                 field="TensorProto.tensor_shape",
             )
         listed, values = values, numpy.zeros(count, dtype)

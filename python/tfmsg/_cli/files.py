@@ -17,7 +17,9 @@ from tfmsg._cli import options, terminal
 
 def add_commands(commands: options.Commands) -> None:
     parser = options.add_command(commands, show)
-    parser.add_argument("file", help="a trace, model, graph, event log, TFRecord or debug file")
+    parser.add_argument(
+        "file", help="a trace, model, graph, event log, TFRecord or debug file, or -"
+    )
     parser.add_argument(
         "--type",
         metavar="NAME",
@@ -78,7 +80,7 @@ def show(arguments: argparse.Namespace) -> None:
 
     path, limits = model_file(arguments.file), options.limits(arguments)
     is_json = arguments.format == "json"
-    source = open_source(path)
+    source = open_source(sys.stdin.buffer if path == "-" else path)
     message_type = _identify.find_type(arguments.type) if arguments.type else None
 
     def announce(found: type[tfmsg.Message], what: str) -> None:
