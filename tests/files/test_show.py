@@ -1,0 +1,215 @@
+import contextlib
+import gzip
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from google.protobuf import json_format, text_format
+
+import tfmsg
+from oracle import ROOT, corpus, google_class
+
+SAMPLE = ROOT / "examples/sample.xplane.pb"
+COMMAND = [sys.executable, "-m", "tfmsg", "show"]
+# The first pattern that a public file matches gives its type.
+TYPES = {
+    "xplane/*": "tensorflow.profiler.XSpace",
+    "events/*": "TFRecord file of tensorflow.Event",
+    "graph/*.meta": "tensorflow.MetaGraphDef",
+    "graph/*": "tensorflow.GraphDef",
+    "saved_model.pb": "tensorflow.SavedModel",
+    "fingerprint.pb": "tensorflow.FingerprintDef",
+    "tfrecord/*not_example*": None,
+    "tfrecord/*sequences*": "TFRecord file of tensorflow.SequenceExample",
+    "tfrecord/*": "TFRecord file of tensorflow.Example",
+    "*": None,
+}
+
+
+@pytest.fixture
+def model(recorded):
+    data = (recorded / "tf2/saved_model.pb").read_bytes()
+    return google_class("tensorflow.SavedModel").FromString(data)
+
+
+def write_records(path, records):
+    with tfmsg.RecordWriter(path) as writer:
+        for record in records:
+            writer.write(record)
+    return path
+
+
+@pytest.mark.parametrize("path", [p for p in corpus("**/*") if p.marks or p.values[0].is_file()])
+def test_a_public_file_is_named_from_its_content_alone(path, tmp_path, run):
+    expected = next(name for pattern, name in TYPES.items() if path.match(pattern))
+    status, output, errors = run("show", shutil.copy(path, tmp_path / "file"), "--limit", 1)
+    if expected:
+        assert (status, output.partition("\n")[0]) == (0, f"# {expected}")
+    else:
+        assert (status, output, errors.count("\n")) == (1, "", 1)
+        assert "knows no type" in errors
+
+
+def test_each_file_of_a_debug_dump_is_named_from_its_content_alone(recorded, tmp_path, run):
+    files = list((recorded / "FULL_HEALTH").iterdir())
+    assert len(files) == 6
+    for file in files:
+        output = run("show", shutil.copy(file, tmp_path / "file"), "-n", 1)[1]
+        assert output.startswith("# TFRecord file of tensorflow.DebugEvent\n"), file
+
+
+@pytest.mark.parametrize("format", ["binary", "text", "json", "gzip"])
+@pytest.mark.parametrize("depth", range(3))
+def test_a_model_meta_graph_or_graph_is_told_in_any_format(format, depth, model, tmp_path, run):
+    message = [model, model.meta_graphs[0], model.meta_graphs[0].graph_def][depth]
+    encode = {
+        "binary": message.SerializeToString,
+        "text": lambda: str(message).encode(),
+        "json": lambda: json_format.MessageToJson(message).encode(),
+        "gzip": lambda: gzip.compress(message.SerializeToString()),
+    }[format]
+    (tmp_path / "file").write_bytes(encode())
+    output = run("show", tmp_path / "file")[1]
+    assert output.startswith(f"# {message.DESCRIPTOR.full_name}\n")
+    assert text_format.Parse(output, type(message)()) == message
+    output = run("show", tmp_path / "file", "--format", "json")[1]
+    assert json_format.Parse(output, type(message)()) == message
+
+
+def test_type_names_any_message(tmp_path, run):
+    path = tmp_path / "file"
+    path.write_bytes(google_class("tensorflow.AssetFileDef")(filename="a").SerializeToString())
+    assert run("show", path, "--type", "AssetFileDef")[1].endswith('\nfilename: "a"\n')
+    status, _, errors = run("show", path, "--type", "AssetFileDf")
+    assert status == 2
+    assert "did you mean AssetFileDef" in errors
+
+
+def test_field_picks_a_part(recorded, model, run):
+    def pick(path):
+        return json.loads(run("show", recorded / "tf2", "--format", "json", "--field", path)[1])
+
+    signatures = json_format.MessageToDict(model)["metaGraphs"][0]["signatureDef"]
+    assert pick("meta_graphs[0].signature_def") == signatures
+    assert pick('meta_graphs[-1].signature_def["read"]') == signatures["read"]
+    assert pick("meta_graphs[0].meta_info_def.tags[0]") == "serve"
+    assert pick("saved_model_schema_version") == "1"
+    output = run("show", recorded / "tf2", "--field", "meta_graphs[0].signature_def")[1]
+    expected = type(model.meta_graphs[0])(signature_def=model.meta_graphs[0].signature_def)
+    assert text_format.Parse(output, type(expected)()) == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [
+        ("meta_graph", "meta_graphs"),
+        ("meta_graphs[1]", "has no [1]"),
+        ("meta_graphs[0].signature_def[x]", "scale"),
+        ("meta_graphs.graph_def", "is not one message"),
+        ("meta_graphs[0", "is not a path"),
+    ],
+)
+def test_a_wrong_field_is_bad_usage(path, cause, recorded, run):
+    status, output, errors = run("show", recorded / "tf2", "--field", path)
+    assert (status, output) == (2, "")
+    assert cause in errors
+
+
+def test_limit_bounds_the_records(tmp_path, run):
+    event = google_class("tensorflow.Event")
+    events = [event(wall_time=1, step=step).SerializeToString() for step in range(5)]
+    path = write_records(tmp_path / "x.tfevents", events)
+    assert json.loads(run("show", path, "-n", 2, "--format", "json", "--field", "step")[1]) == [
+        "0",
+        "1",
+    ]
+    assert run("show", path)[1].count("# record ") == 5
+
+
+def test_an_ambiguous_file_lists_the_candidates(tmp_path, run):
+    status, _, errors = run("show", write_records(tmp_path / "file", [b""]))
+    assert status == 1
+    assert "could be tensorflow.Example or tensorflow.SequenceExample; name the type" in errors
+
+
+@pytest.mark.parametrize(
+    ("content", "detail"),
+    [
+        (b"ash\nbirch\n", "the file; name the type"),
+        (b'{"epochs": 3}', "the file; name the type"),
+        (bytes(40), "the file; name the type"),
+        (b"PK\x03\x04" + bytes(40), "zip archive"),
+        (SAMPLE.read_bytes()[:300], "cut short"),
+        (b'node { name: "a" op: "NoOp" }\n' * 5 + b"node { nme: 1 }", "line 6"),
+    ],
+    ids=["words", "json", "zeros", "zip", "cut", "typo"],
+)
+def test_a_parse_error_is_shown_only_where_it_says_something(content, detail, tmp_path, run):
+    (tmp_path / "file").write_bytes(content)
+    assert detail in run("show", tmp_path / "file")[2]
+
+
+def test_a_reader_that_stops_early_ends_it_quietly():
+    with subprocess.Popen(
+        [*COMMAND, SAMPLE], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as child:
+        child.stdout.close()
+        assert (child.stderr.read(), child.wait()) == (b"", 0)
+
+
+def test_records_come_from_standard_input(tmp_path):
+    event = google_class("tensorflow.Event")(file_version="brain.Event:2")
+    data = write_records(tmp_path / "file", [event.SerializeToString()]).read_bytes()
+    done = subprocess.run([*COMMAND, "-"], input=data, capture_output=True, check=True)
+    assert text_format.Parse(done.stdout, type(event)()) == event
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="no terminals")
+@pytest.mark.parametrize(
+    ("options", "is_whole"), [([], False), (["--full"], True), (["--format", "json"], True)]
+)
+def test_a_long_tensor_is_cut_short_on_a_terminal(options, is_whole, tmp_path):
+    tensor = google_class("tensorflow.TensorProto")(int_val=[77] * 500)
+    (tmp_path / "file").write_bytes(tensor.SerializeToString())
+    screen, terminal = os.openpty()
+    shown = b""
+    with subprocess.Popen(
+        [*COMMAND, tmp_path / "file", "--type", "TensorProto", *options], stdout=terminal
+    ):
+        os.close(terminal)
+        with open(screen, "rb", 0) as file, contextlib.suppress(OSError):
+            while chunk := file.read(4096):
+                shown += chunk
+    assert shown.count(b"77") == 500 if is_whole else 0 < shown.count(b"77") < 50
+
+
+def test_convert_goes_round_text_json_and_binary(recorded, model, tmp_path, run):
+    text, as_json, binary = (tmp_path / name for name in ("a.pbtxt", "b.json", "c.pb"))
+    assert run("convert", recorded / "tf2/saved_model.pb", text) == (0, "", "")
+    assert run("convert", text, "-o", as_json) == (0, "", "")
+    assert run("convert", as_json, binary) == (0, "", "")
+    assert text_format.Parse(text.read_bytes(), type(model)()) == model
+    assert json_format.Parse(as_json.read_bytes(), type(model)()) == model
+    assert type(model).FromString(binary.read_bytes()) == model
+
+
+def test_convert_says_when_unknown_fields_are_lost(tmp_path, run):
+    (tmp_path / "in").write_bytes(b"\x12\x01a\xf8\x01\x01")
+    status, _, errors = run(
+        "convert", tmp_path / "in", tmp_path / "out", "--to", "json", "--type", "AssetFileDef"
+    )
+    assert (status, json.loads((tmp_path / "out").read_text())) == (0, {"filename": "a"})
+    assert "fields outside the schema" in errors
+
+
+def test_check_passes_over_foreign_files_of_a_folder_but_not_a_cut_model(recorded, tmp_path, run):
+    folder = shutil.copytree(recorded / "tf2", tmp_path / "model")
+    status, output, _ = run("check", folder)
+    assert status == 0
+    assert "words.txt: of no known type; not checked" in output
+    assert run("check", folder / "assets/words.txt")[0] == 1
+    os.truncate(folder / "saved_model.pb", 500)
+    assert run("check", folder)[0] == 1
