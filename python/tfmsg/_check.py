@@ -43,10 +43,14 @@ def _file_name(source: _native.Source) -> str:
     return (source.name or "").replace("\\", "/").rpartition("/")[2].lower()
 
 
+def _is_named_as_message(source: _native.Source) -> bool:
+    return _file_name(source).removesuffix(".gz").endswith((".pb", ".pbtxt", ".meta"))
+
+
 def is_record_file(source: _native.Source) -> bool:
     """By its first header or, since that may be the damaged part, by its name."""
     is_named = any(word in _file_name(source) for word in ("tfrec", "tfevents", "tfdbg_events"))
-    return is_named or _native.holds_records(source)
+    return (is_named and not _is_named_as_message(source)) or _native.holds_records(source)
 
 
 def check(
@@ -65,8 +69,7 @@ def check(
             # Good records further on show that it is a record file with a damaged start.
             if open_records([path], "skip", None, compression, limits, None).count():
                 return _check_records(path, compression, limits)
-            is_named = _file_name(source).removesuffix(".gz").endswith((".pb", ".pbtxt", ".meta"))
-            if may_be_foreign and not is_named:
+            if may_be_foreign and not _is_named_as_message(source):
                 return None
             raise
         return Verdict(f"a {message.get_descriptor().full_name}", [])

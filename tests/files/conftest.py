@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from oracle import CORPUS
+from oracle import CORPUS, google_class
 from tfmsg._cli import main
 
 
@@ -36,6 +36,13 @@ def answers(recorded):
 @pytest.fixture(scope="session")
 def tensor_faults():
     return json.loads(_run_beside_tensorflow("tensor_properties.py").splitlines()[-1])
+
+
+@pytest.fixture
+def model(recorded):
+    """The fresh TF2 model, in Google's runtime."""
+    data = (recorded / "tf2/saved_model.pb").read_bytes()
+    return google_class("tensorflow.SavedModel").FromString(data)
 
 
 @pytest.fixture

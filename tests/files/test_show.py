@@ -29,12 +29,6 @@ TYPES = {
 }
 
 
-@pytest.fixture
-def model(recorded):
-    data = (recorded / "tf2/saved_model.pb").read_bytes()
-    return google_class("tensorflow.SavedModel").FromString(data)
-
-
 def write_records(path, records):
     with tfmsg.RecordWriter(path) as writer:
         for record in records:
@@ -186,30 +180,8 @@ def test_a_long_tensor_is_cut_short_on_a_terminal(options, is_whole, tmp_path):
     assert shown.count(b"77") == 500 if is_whole else 0 < shown.count(b"77") < 50
 
 
-def test_convert_goes_round_text_json_and_binary(recorded, model, tmp_path, run):
-    text, as_json, binary = (tmp_path / name for name in ("a.pbtxt", "b.json", "c.pb"))
-    assert run("convert", recorded / "tf2/saved_model.pb", text) == (0, "", "")
-    assert run("convert", text, "-o", as_json) == (0, "", "")
-    assert run("convert", as_json, binary) == (0, "", "")
-    assert text_format.Parse(text.read_bytes(), type(model)()) == model
-    assert json_format.Parse(as_json.read_bytes(), type(model)()) == model
-    assert type(model).FromString(binary.read_bytes()) == model
-
-
-def test_convert_says_when_unknown_fields_are_lost(tmp_path, run):
-    (tmp_path / "in").write_bytes(b"\x12\x01a\xf8\x01\x01")
-    status, _, errors = run(
-        "convert", tmp_path / "in", tmp_path / "out", "--to", "json", "--type", "AssetFileDef"
-    )
-    assert (status, json.loads((tmp_path / "out").read_text())) == (0, {"filename": "a"})
-    assert "fields outside the schema" in errors
-
-
-def test_check_passes_over_foreign_files_of_a_folder_but_not_a_cut_model(recorded, tmp_path, run):
-    folder = shutil.copytree(recorded / "tf2", tmp_path / "model")
-    status, output, _ = run("check", folder)
-    assert status == 0
-    assert "words.txt: of no known type; not checked" in output
-    assert run("check", folder / "assets/words.txt")[0] == 1
-    os.truncate(folder / "saved_model.pb", 500)
-    assert run("check", folder)[0] == 1
+def test_a_record_file_too_short_for_a_header_is_told_by_its_name(tmp_path, run):
+    path = write_records(tmp_path / "x.tfrecord", [])
+    assert run("show", path, "--type", "Example", "--format", "json")[:2] == (0, "[]\n")
+    path.write_bytes(bytes(8))
+    assert "cut short" in run("show", path)[2]

@@ -74,6 +74,7 @@ def _suggesting_type() -> Iterator[None]:
 def show(arguments: argparse.Namespace) -> None:
     """Print any TensorFlow file as text or JSON, telling its type from its content."""
     from tfmsg import _identify
+    from tfmsg._check import is_record_file
     from tfmsg._field_paths import pick
     from tfmsg._saved_model import model_file
     from tfmsg._sources import open_source
@@ -96,7 +97,8 @@ def show(arguments: argparse.Namespace) -> None:
             part.to_json() if is_json else part.to_text(sys.stdout.isatty() and not arguments.full)
         )
 
-    if not _native.holds_records(source):
+    # Only its name can tell a record file that is too short for a header.
+    if not (is_record_file if source.size_bytes < 12 else _native.holds_records)(source):
         message = _identify.read_message(source, message_type, arguments.compression, limits)
         text = rendered(message)
         announce(type(message), "")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 from typing import TYPE_CHECKING, Any, Literal
 
 import tfmsg
@@ -116,11 +117,14 @@ def check(arguments: argparse.Namespace) -> int:
 def convert(arguments: argparse.Namespace) -> None:
     """Turn Examples into Parquet and back, or a message into binary, text or JSON."""
     from tfmsg import _check, _sources
+    from tfmsg._saved_model import model_file
 
     *inputs, output = arguments.files + [arguments.output] * bool(arguments.output)
     if not inputs:
         raise ValueError("convert needs an input and an output")
     paths = [str(path) for path in _sources.expand(inputs)]
+    with contextlib.suppress(FileNotFoundError):  # Any other folder is one of record files.
+        paths[0] = model_file(paths[0])
     if not _sources.is_folder(paths[0]):
         first = _sources.open_source(paths[0])
         if first.plain_head(4) == b"PAR1":
@@ -129,13 +133,20 @@ def convert(arguments: argparse.Namespace) -> None:
         if len(paths) == 1 and not _check.is_record_file(first):
             files.convert_message(first, output, arguments)
             return
+    if arguments.to or arguments.type:
+        raise ValueError("--to and --type are for one message; `tfmsg show` prints any records")
     features = None
     if arguments.feature:
         if not all("=" in given for given in arguments.feature):
             raise ValueError("--feature takes NAME=TYPE, such as label=int64")
         features = dict(given.rsplit("=", 1) for given in arguments.feature)
     read = tfmsg.read_sequence_examples if arguments.sequences else tfmsg.read_examples
-    read(paths, features, **_reading(arguments)).write(output)
+    try:
+        read(paths, features, **_reading(arguments)).write(output)
+    except tfmsg.DecodeError as error:
+        raise tfmsg.DecodeError(
+            str(error).replace("read_sequence_examples", "--sequences")
+        ) from None
 
 
 def _parquet_to_examples(paths: list[str], output: str) -> None:
