@@ -8,7 +8,7 @@ from warnings import warn
 
 from tfmsg import _native, _trace_files
 from tfmsg._filters import Filters, checked, integer, strings
-from tfmsg._losses import Loss, warn_of
+from tfmsg._losses import Loss, as_losses, warn_of
 from tfmsg._sources import absolute, open_source
 from tfmsg._table import Table
 
@@ -120,7 +120,7 @@ class Trace:
     @property
     def losses(self) -> list[Loss]:
         """What `salvage=True` had to leave out."""
-        return [Loss(*loss) for loss in self._open.losses()]
+        return as_losses(self._open.losses())
 
     def planes(self, **filters: Unpack[Filters]) -> Table:
         """A row for each plane, with its number of events."""

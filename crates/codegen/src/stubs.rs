@@ -224,7 +224,10 @@ impl Stub<'_> {
                         chain.clone(),
                     ),
                     (format!(", index_or_value: {input}, /"), chain.clone()),
-                    (format!(", index_or_value: _t.SupportsIndex{value}, /"), chain),
+                    (
+                        format!(", index_or_value: _t.SupportsIndex, inserted_value: {input}, /"),
+                        chain,
+                    ),
                 ];
             }
             AddAll | PutAll => (format!(", values: {}", self.field_input(field)), chain),

@@ -70,7 +70,8 @@ impl Operation {
             GetOrDefault => (&["key", "default"], 2),
             Set | Merge | Add => (&["value"], 1),
             SetAt => (&["index", "value"], 2),
-            AddOrInsert => (&["index_or_value", "value"], 1),
+            // Not `value`, which is also the keyword of some elements' field.
+            AddOrInsert => (&["index_or_value", "inserted_value"], 1),
             AddAll | PutAll => (&["values"], 1),
             AddBuilder => (&["index"], 0),
             Put => (&["key", "value"], 2),
