@@ -15,8 +15,8 @@ COLUMNS = ["name", "start_ps", "duration_ps", "hlo_op", "run_id"]
 
 def rows(inputs: Inputs) -> Iterator[Row]:
     path, job = inputs.trace(), "events with two stats, into pyarrow"
-    ours = measure(with_tfmsg, path)
-    yield compare(job, ours, "upb", measure(with_upb, path, runs=2), faster(20))
+    ours = measure(with_tfmsg, path, runs=5)
+    yield compare(job, ours, "upb", measure(with_upb, path, runs=3), faster(20))
     yield compare(job, ours, "`ProfileData`", measure(with_profile_data, path, runs=1))
 
 

@@ -9,7 +9,9 @@ from benchmarks.comparison import Row, compare, faster, within
 from benchmarks.inputs import Inputs
 from benchmarks.measure import measure
 
-CALLS = 1_000_000
+CALLS = 200_000
+# Many short runs, so that each side has one that nothing disturbed.
+RUNS = 15
 UNROLLED = 20
 CONSTRUCT = "cls(id=123456, name='bytes_accessed', description='Bytes read and written')"
 # The job, tfmsg's expression, upb's expression and the target.
@@ -24,8 +26,8 @@ JOBS = (
 
 def rows(_: Inputs) -> Iterator[Row]:
     for job, our_expression, their_expression, target in JOBS:
-        ours = measure(repeat, "tfmsg", our_expression).scaled(1 / CALLS)
-        peer = measure(repeat, "upb", their_expression).scaled(1 / CALLS)
+        ours = measure(repeat, "tfmsg", our_expression, runs=RUNS).scaled(1 / CALLS)
+        peer = measure(repeat, "upb", their_expression, runs=RUNS).scaled(1 / CALLS)
         yield compare(job, ours, "upb", peer, target)
 
 

@@ -15,12 +15,12 @@ def rows(inputs: Inputs) -> Iterator[Row]:
     path = inputs.trace()
 
     def beside_upb(job: Callable[..., object]) -> tuple[Any, str, Any]:
-        return measure(job, "tfmsg", path), "upb", measure(job, "upb", path)
+        return measure(job, "tfmsg", path, runs=5), "upb", measure(job, "upb", path, runs=5)
 
     job = "`XSpace.read(path)`"
     yield compare(job, *beside_upb(read), faster(1.5), memory_share(1))
     profile_data = measure(read_with_profile_data, path, runs=1)
-    yield Row(job, measure(read, "tfmsg", path), "`ProfileData`", profile_data)
+    yield Row(job, measure(read, "tfmsg", path, runs=5), "`ProfileData`", profile_data)
     yield compare("a loop over all events, reading two fields", *beside_upb(loop), faster(1))
     yield compare("`to_bytes()` of the trace", *beside_upb(write), faster(1))
 

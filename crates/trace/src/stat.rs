@@ -212,8 +212,13 @@ impl<'a> Decoded<'a> {
     /// Calls `visit` for each of the event's own stats, then for each of its metadata's. So the
     /// first with a name is the one that counts.
     #[inline(always)]
+    #[expect(clippy::redundant_closure, reason = "a call through `&mut visit` is not inlined")]
     fn each_stat(&self, row: usize, mut visit: impl FnMut(i64, Found)) -> Result<()> {
-        self.own_stats(row, &mut visit)?;
+        self.own_stats(
+            row,
+            #[inline(always)]
+            |id, found| visit(id, found),
+        )?;
         for (stat, number) in self.kind(&self.events[row]).metadata.stats.iter().zip(0..) {
             visit(stat.metadata_id, Found { key: IN_METADATA, number });
         }
@@ -281,19 +286,25 @@ fn usual_stat(data: &[u8], at: usize, end: usize) -> Option<(i64, u8, u64, usize
     };
     let (number, size) = match varint_in_word(window, value_at) {
         Some(found) => found,
-        None => {
-            let mut reader = Reader::new(&window[value_at..]);
-            (reader.varint().ok()?, reader.position())
-        }
+        None => long_varint(window[value_at..].first_chunk()?)?,
     };
-    let size = value_at + size;
-    let is_whole = usize::from(window[1]) + 2 == size && at + size <= end;
-    (is_whole && matches!(key, UINT_KEY | INT_KEY | REF_KEY)).then_some((
-        id,
-        key,
-        number,
-        at + size,
-    ))
+    // From the length alone, so that the next stat need not wait for this one's value.
+    let next = at + 2 + usize::from(window[1]);
+    let is_whole = usize::from(window[1]) + 2 == value_at + size && next <= end;
+    (is_whole && matches!(key, UINT_KEY | INT_KEY | REF_KEY)).then_some((id, key, number, next))
+}
+
+/// A varint whose first 8 bytes all continue, as a negative number's or a hash's do.
+#[inline(always)]
+fn long_varint(bytes: &[u8; 10]) -> Option<(u64, usize)> {
+    let [mut word @ .., ninth, tenth] = *bytes;
+    word[7] &= 0x7f;
+    let low = varint_in_word(&word, 0)?.0 | u64::from(ninth & 0x7f) << 56;
+    match (ninth, tenth) {
+        (..0x80, _) => Some((low, 9)),
+        (_, ..0x80) => Some((low | u64::from(tenth) << 63, 10)),
+        _ => None,
+    }
 }
 
 #[inline(always)]

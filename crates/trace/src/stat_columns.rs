@@ -59,18 +59,36 @@ impl Trace {
         }
         let blank = || vec![0; self.names.stats.len()];
         let note_chunk = |(kinds, seen): &mut (Vec<u8>, foldhash::HashSet<_>), chunk: Decoded| {
-            let mut note = |id, value| {
+            let mut note = |id, misfits| {
                 if let Some(name) = chunk.plane.stat_ids.get(id) {
-                    kinds[name as usize] |= misfits(value);
+                    kinds[name as usize] |= misfits;
                 }
             };
+            // Nearly all ids are small. Their names are looked up once for each chunk.
+            let mut by_small_id = [0; 256];
             for (row, event) in chunk.events.iter().enumerate() {
-                chunk.own_stats(row, |id, found| note(id, chunk.unresolved(row, found)))?;
+                chunk.own_stats(
+                    row,
+                    #[inline(always)]
+                    |id, found| {
+                        let misfits = misfits(chunk.unresolved(row, found));
+                        match u8::try_from(id) {
+                            Ok(id) => by_small_id[usize::from(id)] |= misfits,
+                            Err(_) => note(id, misfits),
+                        }
+                    },
+                )?;
                 let shared = &chunk.kind(event).metadata.stats;
                 if !shared.is_empty() && seen.insert((chunk.line.plane, event.kind)) {
-                    shared.iter().for_each(|stat| note(stat.metadata_id, StatValue::of(stat)));
+                    shared
+                        .iter()
+                        .for_each(|stat| note(stat.metadata_id, misfits(StatValue::of(stat))));
                 }
             }
+            (0..)
+                .zip(by_small_id)
+                .filter(|(_, misfits)| *misfits != 0)
+                .for_each(|(id, misfits)| note(id, misfits));
             Ok(())
         };
         let mut all = blank();
