@@ -8,6 +8,7 @@ import re
 import shutil
 
 import pytest
+
 from oracle import ROOT
 
 BLOCK = re.compile(r"^( *)```python *\n(.*?)^\1```", re.MULTILINE | re.DOTALL)

@@ -4,6 +4,7 @@ import math
 import struct
 
 from google.protobuf.descriptor import FieldDescriptor as Field
+
 from oracle import google_class
 
 _INTEGERS = {

@@ -4,6 +4,7 @@ import array
 
 import numpy as np
 import pytest
+
 from oracle import google_class
 from tfmsg import TensorProto
 

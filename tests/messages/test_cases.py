@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 import tfmsg
 from messages.generated import canonical, is_map, same
 from oracle import ROOT, google_class

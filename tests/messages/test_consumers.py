@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+
 from tfmsg import SavedModel, XSpace
 
 SAVE = """

@@ -4,10 +4,11 @@ import json
 import pickle
 
 import pytest
-import tfmsg
 from google.protobuf import descriptor_pb2, json_format, text_format
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+
+import tfmsg
 from messages.generated import canonical, is_map, random_message
 from oracle import ROOT, google_class, pool
 

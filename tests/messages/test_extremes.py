@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 import tfmsg
 from oracle import google_class
 from tfmsg import Any, CodeLocation, FullTypeDef, LimitError, Limits, XLine, XPlane

@@ -7,8 +7,9 @@ import pickle
 import zlib
 
 import pytest
-import tfmsg
 from google.protobuf import json_format, proto, text_format
+
+import tfmsg
 from oracle import google_class, pool
 from tfmsg import Any, CodeLocation, UnknownFieldSet, XStatMetadata
 

@@ -4,6 +4,7 @@ import io
 import json
 
 import pytest
+
 import tfmsg
 from messages.generated import canonical
 from oracle import ROOT, google_class

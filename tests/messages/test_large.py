@@ -1,6 +1,7 @@
 """Messages large enough to be decoded and encoded on several threads (1 MB, 32,768 elements)."""
 
 import pytest
+
 import tfmsg
 from messages.generated import canonical, same
 from oracle import google_class

@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pytest
+
 import tfmsg
 from tfmsg import AssetFileDef, CodeLocation, TensorInfo, TensorProto, XPlane, XStat
 

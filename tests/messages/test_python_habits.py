@@ -10,6 +10,7 @@ import pydoc
 from collections.abc import Mapping, Sequence
 
 import pytest
+
 import tfmsg
 from tfmsg import AssetFileDef, CodeLocation, DataType, TensorInfo, XPlane, XStat
 

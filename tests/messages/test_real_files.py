@@ -3,8 +3,9 @@
 import json
 
 import pytest
-import tfmsg
 from google.protobuf import json_format, text_format
+
+import tfmsg
 from messages.generated import same
 from oracle import corpus, google_class, pool
 

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from random import Random
 
 import pytest
-import tfmsg
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+import tfmsg
 from messages.generated import (
     assign,
     canonical,

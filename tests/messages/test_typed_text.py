@@ -3,6 +3,7 @@
 import codecs
 
 import pytest
+
 import tfmsg
 from tfmsg import AssetFileDef
 
