@@ -7,7 +7,7 @@ its work inside `with clock:`, and returns an answer that JSON can hold.
 import json
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,14 +27,31 @@ class Result(NamedTuple):
 
 @cache
 def measure(job: Callable[..., object], *arguments: object, runs: int = 3) -> Result:
+    return measure_script(_script(job, *arguments), runs=runs)
+
+
+def in_turns(*calls: tuple[Any, ...], runs: int) -> list[Result]:
+    """Measures jobs, each with its arguments, one run of each at a time.
+
+    A shared machine's speed can halve for seconds on end, and this way each side meets the same.
+    """
+    rounds = [[_run(_script(*call)) for call in calls] for _ in range(runs)]
+    sides = zip(calls, zip(*rounds, strict=True), strict=True)
+    return [_best(results, _script(*call)) for call, results in sides]
+
+
+def _script(job: Callable[..., object], *arguments: object) -> str:
     call = f"{job.__name__}(clock, *{arguments!r})"
-    script = f"from {job.__module__} import {job.__name__}\nclock.report({call})"
-    return measure_script(script, runs=runs)
+    return f"from {job.__module__} import {job.__name__}\nclock.report({call})"
 
 
 def measure_script(script: str, *, runs: int) -> Result:
-    """The best time and the highest peak of a script that uses and reports `clock`."""
-    results = [_run(script) for _ in range(runs)]
+    """Measures a script that uses and reports `clock`."""
+    return _best([_run(script) for _ in range(runs)], script)
+
+
+def _best(results: Sequence[Result], script: str) -> Result:
+    """The best time and the highest peak."""
     answer = results[0].answer
     if any(result.answer != answer for result in results):
         sys.exit(f"The answer changes from run to run:\n{script}")

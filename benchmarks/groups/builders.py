@@ -6,7 +6,7 @@ from benchmarks import digests, upb
 from benchmarks.clock import Clock
 from benchmarks.comparison import LINEAR, Row, compare, faster
 from benchmarks.inputs import Inputs
-from benchmarks.measure import measure
+from benchmarks.measure import in_turns, measure
 
 EVENTS = 1_000_000
 XLINE = "tensorflow.profiler.XLine"
@@ -18,8 +18,9 @@ def rows(_: Inputs) -> Iterator[Row]:
         ("a million `add_events(XEvent(…))`", add_messages, add_with_upb, "upb", []),
         ("`set_events(i, get_events(i).replace(…))`", edit, edit_with_upb, "upb, in place", []),
     ):
-        ours, quarter = measure(with_tfmsg, EVENTS), measure(with_tfmsg, EVENTS // 4)
-        yield compare(job, ours, peer_name, measure(with_upb, EVENTS), *targets)
+        calls = (with_tfmsg, EVENTS), (with_tfmsg, EVENTS // 4), (with_upb, EVENTS)
+        ours, quarter, peer = in_turns(*calls, runs=5)
+        yield compare(job, ours, peer_name, peer, *targets)
         equal = quarter.answer == measure(with_upb, EVENTS // 4, runs=1).answer
         yield Row(job, ours, "tfmsg on a quarter, × 4", quarter.scaled(4), [LINEAR], equal)
 

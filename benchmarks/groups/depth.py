@@ -7,7 +7,7 @@ from benchmarks.clock import Clock
 from benchmarks.comparison import LINEAR, Row, within
 from benchmarks.inputs import Inputs
 from benchmarks.making.framing import field_header
-from benchmarks.measure import measure
+from benchmarks.measure import in_turns
 
 LEAVES = 1_000_000
 LISTS = 45  # Each is two levels: a StructuredValue and its ListValue.
@@ -15,10 +15,11 @@ LISTS = 45  # Each is two levels: a StructuredValue and its ListValue.
 
 def rows(_: Inputs) -> Iterator[Row]:
     job = f"`to_bytes()` of a million values, {2 * LISTS} levels deep"
-    deep = measure(write, LEAVES, LISTS)
+    calls = (write, LEAVES, LISTS), (write, LEAVES, 1), (write, LEAVES // 4, LISTS)
+    deep, shallow, quarter = in_turns(*calls, runs=5)
     for peer_name, peer, target in (
-        ("tfmsg, 2 levels deep", measure(write, LEAVES, 1), within(1.5)),
-        ("tfmsg on a quarter, × 4", measure(write, LEAVES // 4, LISTS).scaled(4), LINEAR),
+        ("tfmsg, 2 levels deep", shallow, within(1.5)),
+        ("tfmsg on a quarter, × 4", quarter.scaled(4), LINEAR),
     ):
         yield Row(job, deep, peer_name, peer, [target], equal=deep.answer and peer.answer)
 

@@ -9,14 +9,14 @@ from benchmarks.clock import Clock
 from benchmarks.comparison import Row, compare, faster
 from benchmarks.inputs import Inputs
 from benchmarks.making.graph import GRAPH_DEF
-from benchmarks.measure import measure
+from benchmarks.measure import in_turns, measure
 
 
 def rows(inputs: Inputs) -> Iterator[Row]:
     binary = inputs.graph(".pb")
     for form, suffix in (("text", ".pbtxt"), ("JSON", ".json")):
-        ours = measure(print_with_tfmsg, binary, form)
-        peer = measure(print_with_upb, binary, form, runs=1)
+        calls = (print_with_tfmsg, binary, form), (print_with_upb, binary, form)
+        ours, peer = in_turns(*calls, runs=4)
         yield compare(f"print a 2 MB graph as {form}", ours, "upb", peer, faster(20))
         printed = inputs.graph(suffix)
         ours = measure(parse_with_tfmsg, printed, form)

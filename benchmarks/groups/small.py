@@ -7,11 +7,11 @@ from benchmarks import upb
 from benchmarks.clock import Clock
 from benchmarks.comparison import Row, compare, faster, within
 from benchmarks.inputs import Inputs
-from benchmarks.measure import measure
+from benchmarks.measure import in_turns
 
 CALLS = 200_000
 # Many short runs, so that each side has one that nothing disturbed.
-RUNS = 15
+RUNS = 11
 UNROLLED = 20
 CONSTRUCT = "cls(id=123456, name='bytes_accessed', description='Bytes read and written')"
 # The job, tfmsg's expression, upb's expression and the target.
@@ -26,8 +26,8 @@ JOBS = (
 
 def rows(_: Inputs) -> Iterator[Row]:
     for job, our_expression, their_expression, target in JOBS:
-        ours = measure(repeat, "tfmsg", our_expression, runs=RUNS).scaled(1 / CALLS)
-        peer = measure(repeat, "upb", their_expression, runs=RUNS).scaled(1 / CALLS)
+        calls = (repeat, "tfmsg", our_expression), (repeat, "upb", their_expression)
+        ours, peer = (side.scaled(1 / CALLS) for side in in_turns(*calls, runs=RUNS))
         yield compare(job, ours, "upb", peer, target)
 
 

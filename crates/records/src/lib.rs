@@ -4,6 +4,7 @@ mod examples;
 mod framing;
 mod reading;
 mod scalars;
+mod waves;
 
 pub use examples::{ExampleKind, FeatureType, read_examples, write_examples};
 pub use framing::{holds_records, write_record};

@@ -1,4 +1,4 @@
-//! A pass over the records of many files: shards, damage, and blocks for threads to work on.
+//! A pass over the records of many files: shards, damage and blocks.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -7,12 +7,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tfmsg_table::Loss;
 use tfmsg_wire::compression::Compression;
-use tfmsg_wire::{Error, ErrorKind, Limits, Result, Source, interrupt, parallel};
+use tfmsg_wire::{Error, ErrorKind, Limits, Result, Source, interrupt};
 
 use crate::framing::{Frame, Frames};
-
-/// How much is read before threads are started on it.
-const WAVE_BYTES_PER_THREAD: usize = 2 << 20;
 
 /// A path is opened only when its turn comes, as a data set can have more files than a process may hold.
 #[derive(Clone)]
@@ -68,6 +65,11 @@ impl Block {
         self.places.len()
     }
 
+    /// Roughly what the block takes in memory.
+    pub(crate) fn size_bytes(&self) -> usize {
+        self.data.len() + 2 * size_of::<Place>() * self.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.places.is_empty()
     }
@@ -105,7 +107,7 @@ struct OpenFile {
 }
 
 pub struct Pass {
-    records: Records,
+    pub(crate) records: Records,
     files: VecDeque<usize>,
     /// Set where the shard takes a part of each file, not some of the files.
     part: Option<Shard>,
@@ -257,7 +259,7 @@ impl Pass {
         self.report_progress()
     }
 
-    fn report_progress(&self) -> Result<()> {
+    pub(crate) fn report_progress(&self) -> Result<()> {
         const STEPS_PER_FILE: u64 = 1000;
         let Some(file) = &self.open else { return Ok(()) };
         let within =
@@ -266,37 +268,5 @@ impl Pass {
             file.position as u64 * STEPS_PER_FILE + within,
             self.records.inputs.len() as u64 * STEPS_PER_FILE,
         )
-    }
-
-    /// Applies `work` to each block, on all cores, a few blocks at a time. Only the calling
-    /// thread reads, and no thread runs between two calls of `next`.
-    pub fn map_blocks<T: Send>(
-        mut self,
-        most_records: usize,
-        most_bytes: usize,
-        work: impl Fn(&Records, &Block) -> Result<T> + Send + Sync,
-    ) -> impl Iterator<Item = Result<T>> + Send {
-        let threads = parallel::all_cores();
-        let next_wave = move || {
-            let (mut blocks, mut size_bytes, mut fault) = (Vec::new(), 0, None);
-            while blocks.len() % threads != 0 || size_bytes < threads * WAVE_BYTES_PER_THREAD {
-                let Some(block) = self
-                    .block(most_records, most_bytes)
-                    .map_err(|error| fault = Some(error))
-                    .ok()
-                    .flatten()
-                else {
-                    break;
-                };
-                size_bytes += block.data.len() + 64 * block.len();
-                blocks.push(block);
-            }
-            let records = &self.records;
-            let mut wave = parallel::map(threads, blocks, |block| Ok(work(records, &block)))
-                .unwrap_or_else(|error| vec![Err(error)]);
-            wave.extend(fault.map(Err));
-            (!wave.is_empty()).then_some(wave)
-        };
-        std::iter::from_fn(next_wave).flatten()
     }
 }

@@ -117,6 +117,36 @@ impl Items {
         }
     }
 
+    /// Appends packed numbers or one string. Gives `None`, perhaps half-way, at anything amiss.
+    #[inline(always)]
+    fn extend_from_payload(&mut self, payload: &[u8], is_text: bool) -> Option<()> {
+        match self {
+            Self::Int64(items) => {
+                let (mut value, mut shift) = (0, 0);
+                for byte in payload {
+                    value |= u64::from(byte & 0x7f).checked_shl(shift)?;
+                    shift += 7;
+                    if *byte < 0x80 {
+                        items.push(value as i64);
+                        (value, shift) = (0, 0);
+                    }
+                }
+                (shift == 0).then_some(())
+            }
+            Self::Float(items) => {
+                let (floats, []) = payload.as_chunks() else { return None };
+                items.extend(floats.iter().map(|bytes| f32::from_le_bytes(*bytes)));
+                Some(())
+            }
+            Self::Bytes { .. } if is_text && str::from_utf8(payload).is_err() => None,
+            Self::Bytes { offsets, data } => {
+                offsets.push((data.len() + payload.len()).try_into().ok()?);
+                data.extend_from_slice(payload);
+                Some(())
+            }
+        }
+    }
+
     /// Appends the values of a list, packed or not.
     #[inline(always)]
     fn extend(&mut self, reader: &mut Reader, is_text: bool) -> Result<()> {
@@ -189,8 +219,25 @@ impl FeatureColumn {
         Self { feature_type, items, features: Level::new(rows), feature_lists: Level::new(0) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, record: &[u8], entry: Option<&Entry>) -> Result<()> {
+        let FeatureType { kind, is_text, depth } = self.feature_type;
+        if depth < 2
+            && let Some(payload) = entry.and_then(|entry| entry.only_payload(record, kind))
+        {
+            let start = self.items.len();
+            if self.items.extend_from_payload(payload, is_text).is_some()
+                && (depth == 1 || self.items.len() == start + 1)
+            {
+                return self.features.push(self.items.len(), true);
+            }
+            self.items.resize(start);
+        }
+        self.push_any(record, entry)
+    }
+
+    #[inline(never)]
+    fn push_any(&mut self, record: &[u8], entry: Option<&Entry>) -> Result<()> {
         let outcome = match (entry, self.feature_type.depth) {
             (None, 2) => self.feature_lists.push(self.features.present.len(), false),
             (None, _) => self.end_feature(self.items.len(), None),

@@ -48,6 +48,20 @@ pub fn foreign(reader: &Reader, key: u32) -> Error {
     .at(reader.position().saturating_sub(1) as u64)
 }
 
+/// Splits off a delimited field whose length has one or two bytes: its key, its content, and what
+/// follows it. The layout that every writer uses is read with this, and all else with a `Reader`.
+#[inline(always)]
+fn split_field(data: &[u8]) -> Option<(u32, &[u8], &[u8])> {
+    let (key, length, rest) = match *data {
+        [key, low @ ..0x80, ref rest @ ..] => (key, usize::from(low), rest),
+        [key, low, high @ ..0x80, ref rest @ ..] => {
+            (key, usize::from(low & 0x7f) | usize::from(high) << 7, rest)
+        }
+        _ => return None,
+    };
+    rest.split_at_checked(length).map(|(content, rest)| (key.into(), content, rest))
+}
+
 /// Calls `visit` with each entry. Of two with one name, the later counts.
 #[inline]
 pub fn entries<'a>(
@@ -66,7 +80,23 @@ pub fn entries<'a>(
             }
             key => return Err(foreign(&reader, key)),
         };
-        reader.message(|reader| each(reader, |reader| visit(entry(reader, is_feature_list)?)))?;
+        reader.message(|reader| {
+            let (mut rest, end) = (reader.rest(), reader.position() + reader.rest().len());
+            while let Some((FIELD_1, fields, after)) = split_field(rest)
+                && let Some((FIELD_1, name, value)) = split_field(fields)
+                && let Some((FIELD_2, _, [])) = split_field(value)
+            {
+                let value_end = end - after.len();
+                visit(Entry {
+                    name,
+                    is_feature_list,
+                    values: (value_end - value.len(), value_end),
+                })?;
+                rest = after;
+            }
+            reader.seek(end - rest.len());
+            each(reader, |reader| visit(entry(reader, is_feature_list)?))
+        })?;
     }
     Ok(())
 }
@@ -105,6 +135,18 @@ fn entry<'a>(reader: &mut Reader<'a>, is_feature_list: bool) -> Result<Entry<'a>
 }
 
 impl Entry<'_> {
+    /// The packed numbers or the one string, where the feature is a list of `kind` with no more.
+    #[inline(always)]
+    pub fn only_payload<'a>(&self, record: &'a [u8], kind: ListKind) -> Option<&'a [u8]> {
+        let only = |data, key| {
+            split_field(data)
+                .filter(|field| field.0 == key && field.2.is_empty())
+                .map(|field| field.1)
+        };
+        let feature = only(&record[self.values.0..self.values.1], FIELD_2)?;
+        only(only(feature, (kind as u32) << 3 | 2)?, FIELD_1)
+    }
+
     /// Calls `read` within the entry's value. Protobuf lets that come in parts, which merge.
     #[inline(always)]
     pub fn value<'a>(

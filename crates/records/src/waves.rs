@@ -1,0 +1,75 @@
+//! Works on a pass's blocks on all cores, a few blocks at a time. No thread runs between two waves.
+
+use tfmsg_wire::{Error, Result, parallel};
+
+use crate::reading::{Block, Input, Pass, Records};
+
+/// How much is read before threads are started on it.
+const WAVE_BYTES_PER_THREAD: usize = 2 << 20;
+
+/// Blocks, and what ended the pass after them.
+type Wave = (Vec<Block>, Option<Error>);
+
+enum Job<'a> {
+    ReadAhead(&'a mut Pass, &'a mut Option<Wave>),
+    Work(Block),
+}
+
+impl Pass {
+    fn wave(&mut self, threads: usize, most_records: usize, most_bytes: usize) -> Wave {
+        let (mut blocks, mut size_bytes) = (Vec::new(), 0);
+        while blocks.len() < 2 * threads - 1 || size_bytes < threads * WAVE_BYTES_PER_THREAD {
+            match self.block(most_records, most_bytes) {
+                Ok(Some(block)) => {
+                    size_bytes += block.size_bytes();
+                    blocks.push(block);
+                }
+                ended => return (blocks, ended.err()),
+            }
+            // Where records are large, one block for each thread is enough to hold.
+            if blocks.len() >= threads && size_bytes >= 8 * threads * WAVE_BYTES_PER_THREAD {
+                break;
+            }
+        }
+        (blocks, None)
+    }
+
+    /// Gives `work`'s result for each block, in order. The next wave is read meanwhile, unless an
+    /// input is remote: only the calling thread may fetch.
+    pub fn map_blocks<T: Send>(
+        mut self,
+        most_records: usize,
+        most_bytes: usize,
+        work: impl Fn(&Records, &Block) -> Result<T> + Send + Sync,
+    ) -> impl Iterator<Item = Result<T>> + Send {
+        let (threads, records, mut ahead) = (parallel::all_cores(), self.records.clone(), None);
+        let is_local = !records
+            .inputs
+            .iter()
+            .any(|input| matches!(input, Input::Opened(source) if source.is_remote()));
+        let read = move |pass: &mut Self| pass.wave(threads, most_records, most_bytes);
+        let next_results = move || {
+            let (blocks, fault) = ahead.take().unwrap_or_else(|| read(&mut self));
+            let reading =
+                (is_local && fault.is_none()).then_some(Job::ReadAhead(&mut self, &mut ahead));
+            let run = |job| match job {
+                Job::Work(block) => Ok(Some(work(&records, &block))),
+                Job::ReadAhead(pass, ahead) => {
+                    *ahead = Some(read(pass));
+                    Ok(None)
+                }
+            };
+            let done = parallel::map(
+                threads,
+                reading.into_iter().chain(blocks.into_iter().map(Job::Work)),
+                run,
+            );
+            let done = done
+                .and_then(|done| self.report_progress().map(|()| done))
+                .unwrap_or_else(|error| vec![Some(Err(error))]);
+            let results: Vec<_> = done.into_iter().flatten().chain(fault.map(Err)).collect();
+            (!results.is_empty()).then_some(results)
+        };
+        std::iter::from_fn(next_results).flatten()
+    }
+}
