@@ -112,14 +112,16 @@ def emit(table: Table, format: str | None, path: str | None) -> None:
         if format is None and suffix not in (".json", ".txt", ""):
             return table.write(path)
         format = format or ("json" if suffix == ".json" else "table")
-        if format == "table" and compression:
-            raise ValueError(f"{path}: only csv, json and jsonl are compressed")
     if format in ("csv", "json", "jsonl"):
         with output(path) as file:
             table._table.write_text(file, format, compression)
     elif path is None:
         print_rows(table.schema.names, table.to_pylist())
     else:
+        import zlib
+
+        text = _display.as_text(table.schema.names, table.to_pylist()).encode() + b"\n"
         with output(path) as file:
-            file.write(_display.as_text(table.schema.names, table.to_pylist()).encode() + b"\n")
+            window_bits = 31 if compression == "gzip" else 15
+            file.write(zlib.compress(text, wbits=window_bits) if compression else text)
     return None
