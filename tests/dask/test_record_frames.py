@@ -3,10 +3,11 @@ import gzip
 import pytest
 
 import tfmsg
+from records.framed import frames
 from tfmsg.dask import read_examples, read_scalars
 
 from ..remote import s3_server
-from ..remote.record_files import example, framed, scalar, tensor_scalar
+from ..remote.record_files import example, scalar, tensor_scalar
 from .frames import assert_same, rows_of
 
 pytestmark = pytest.mark.usefixtures("on_cluster")
@@ -16,9 +17,9 @@ pytestmark = pytest.mark.usefixtures("on_cluster")
 def shards(tmp_path):
     first = [example(id=[2**62 + 1], title=[b"a"], tokens=[1, 2], weight=[]), example(id=[2])]
     last = [example(image=[b"\xff\x00"], title=[b"b"], tokens=[3], weight=[0.5])]
-    (tmp_path / "train-0").write_bytes(framed(first))
+    (tmp_path / "train-0").write_bytes(frames(first))
     (tmp_path / "train-1").write_bytes(b"")
-    (tmp_path / "train-2").write_bytes(gzip.compress(framed(last)))
+    (tmp_path / "train-2").write_bytes(gzip.compress(frames(last)))
     return tmp_path
 
 
@@ -47,14 +48,14 @@ def test_a_feature_that_is_not_used_is_not_decoded(shards):
 
 
 def test_a_feature_that_changes_kind_between_shards_is_named(shards):
-    (shards / "train-3").write_bytes(framed([example(id=[b"text"])]))
+    (shards / "train-3").write_bytes(frames([example(id=[b"text"])]))
     with pytest.raises(tfmsg.DecodeError, match=r"\bid\b"):
         read_examples(shards).compute()
 
 
 @pytest.mark.parametrize(("pack", "order"), [(bytes, list), (gzip.compress, sorted)])
 def test_one_large_file_is_split(tmp_path, pack, order):
-    data = pack(framed(example(id=[index]) for index in range(2000)))
+    data = pack(frames(example(id=[index]) for index in range(2000)))
     (tmp_path / "train").write_bytes(data)
     frame = read_examples(tmp_path, {"id": "int64"}, bytes_per_partition=len(data) // 3 + 1)
     lengths = frame.map_partitions(len).compute().tolist()
@@ -63,7 +64,7 @@ def test_one_large_file_is_split(tmp_path, pack, order):
 
 
 def test_a_bad_record_raises_or_is_skipped(tmp_path):
-    data = framed(example(title=[title]) for title in (b"one", b"two", b"six"))
+    data = frames(example(title=[title]) for title in (b"one", b"two", b"six"))
     (tmp_path / "train").write_bytes(data.replace(b"two", b"twn"))
     with pytest.raises(tfmsg.ChecksumError) as caught:
         read_examples(tmp_path, {"title": "string"}).compute()
@@ -80,7 +81,7 @@ def test_the_files_of_a_run_are_read_together(tmp_path):
     }
     for name, events in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_bytes(framed(events))
+        (tmp_path / name).write_bytes(frames(events))
     assert_same(read_scalars(tmp_path), tfmsg.read_scalars(tmp_path))
     frame = read_scalars(tmp_path, tag="l*")
     assert frame.npartitions == 2
@@ -95,8 +96,8 @@ def test_workers_read_records_from_s3(tmp_path):
     with s3_server.running(tmp_path) as s3:
         bucket = s3.new_bucket()
         for index in range(2):
-            s3.put(f"{bucket}/train-{index}", framed([example(id=[index])]))
-        s3.put(f"{bucket}/logs/a/events.out.tfevents.1", framed([scalar("loss", 3, 0.5)]))
+            s3.put(f"{bucket}/train-{index}", frames([example(id=[index])]))
+        s3.put(f"{bucket}/logs/a/events.out.tfevents.1", frames([scalar("loss", 3, 0.5)]))
         examples = read_examples(f"{bucket}/train-*", storage_options=s3.options)
         assert rows_of(examples) == [{"id": [0]}, {"id": [1]}]
         scalars = read_scalars(f"{bucket}/logs", storage_options=s3.options)

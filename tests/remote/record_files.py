@@ -1,32 +1,6 @@
-"""Record files, from Google's runtime and the format's rules."""
+"""Serialized Examples and Events, from Google's runtime."""
 
-import struct
-
-from oracle import google_class
-
-Example = google_class("tensorflow.Example")
-Event = google_class("tensorflow.Event")
-
-
-def _crc_of_byte(crc):
-    for _ in range(8):
-        crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
-    return crc
-
-
-_CRC_TABLE = [_crc_of_byte(byte) for byte in range(256)]
-
-
-def _checked(data):
-    crc = 0xFFFFFFFF
-    for byte in data:
-        crc = _CRC_TABLE[(crc ^ byte) & 0xFF] ^ crc >> 8
-    crc ^= 0xFFFFFFFF
-    return data + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
-
-
-def framed(records):
-    return b"".join(_checked(struct.pack("<Q", len(data))) + _checked(data) for data in records)
+from records.framed import Event, Example
 
 
 def example(**features):
