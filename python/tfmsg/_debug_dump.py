@@ -239,7 +239,9 @@ def open_debug_dump(
         else []
     ):
         prefix, _, part = file.rpartition(".")
-        if part in _PARTS and "tfdbg_events" in os.path.basename(prefix):
+        name = os.path.basename(prefix)
+        # On a foreign disk or in an archive, macOS puts a `._` file beside each file.
+        if part in _PARTS and "tfdbg_events" in name and not name.startswith("._"):
             workers.setdefault(prefix, _Worker(prefix, {}, options)).files[part] = file
     if not workers:
         raise FileNotFoundError(

@@ -7,6 +7,7 @@ and hold what a real file of that type would.
 from __future__ import annotations
 
 import itertools
+import os
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -230,7 +231,7 @@ def record_type(
     named = [
         full_name
         for word, full_name in _NAMED.items()
-        if word in (name or "").rpartition("/")[2] and full_name in fitting
+        if word in os.path.basename(name or "") and full_name in fitting
     ]
     return _native.message_type(
         _choose(name, "the records of this TFRecord file", named[:1] or fitting)

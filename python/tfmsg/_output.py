@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -27,8 +28,11 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
     path = os.fsdecode(path)
     if is_url(path):
         raise ValueError(f"{path}: tfmsg writes local files; write one, and upload it")
-    if os.path.exists(path) and not os.path.isfile(path):
-        with _naming(path, path), open(path, "wb") as file:  # A pipe or a device stays in place.
+    # Behind a descriptor there may be a plain file, which the shell opened, perhaps with `>>`.
+    is_descriptor = path in ("/dev/stdout", "/dev/stderr") or path.startswith("/dev/fd/")
+    if os.path.exists(path) and (is_descriptor or not os.path.isfile(path)):
+        # A pipe or a device stays in place.
+        with _naming(path, path), open(path, "ab" if is_descriptor else "wb") as file:
             yield file
         return
     target = os.path.realpath(path)
@@ -37,8 +41,10 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
     try:
         with _naming(path, temporary):
             with open(temporary, "xb") as file:
-                with contextlib.suppress(OSError):
-                    os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
+                # On Windows a mode is only the read-only flag, which would forbid the cleanup.
+                if sys.platform != "win32":
+                    with contextlib.suppress(OSError):
+                        os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
                 yield file
             os.replace(temporary, target)
     finally:

@@ -21,7 +21,10 @@ _Options = Mapping[str, Any] | None
 _Shard = tuple[int, int] | None
 
 # What lies beside the shards of a data set without being one.
-_NOT_RECORDS = (".json", ".txt", ".md", ".crc", ".index", ".idx", ".tmp")
+_NOT_RECORDS = (
+    *(".json", ".txt", ".md", ".crc", ".index", ".idx", ".tmp"),
+    *("desktop.ini", "Thumbs.db"),
+)
 
 
 def files_in(folder: str, storage_options: _Options = None) -> list[str]:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tfmsg._native import Limits
 
 _FILE_NAMES = ("saved_model.pb", "saved_model.pbtxt")
+_ROOTED = re.compile(r"[/\\]|[A-Za-z]:|\w+://")
 _ASSET_COLLECTION = "saved_model_assets"
 # TensorFlow keeps these ops among the signatures, but no caller can use them as such.
 _NOT_SIGNATURES = ("__saved_model_init_op", "__saved_model_train_op")
@@ -92,7 +93,7 @@ class Model:
                     Asset(definition, f"{folder}/{inside}", f"{folder}/{inside}" in remote_files)
                 )
             else:
-                path = os.path.join(folder, *inside.split("/"))
+                path = os.path.join(folder, inside.replace("/", os.sep))
                 assets.append(
                     Asset(definition, path, bool(definition.filename) and os.path.exists(path))
                 )
@@ -119,12 +120,12 @@ class Model:
 
 def _inside(filename: str) -> str | None:
     """An asset's path from the model's folder, unless it leaves that on any system."""
-    if re.match(r"[/\\]|[A-Za-z]:|\w+://", filename) or "\0" in filename:
+    if _ROOTED.match(filename) or "\0" in filename:
         return None
     if posixpath.normpath("assets/" + filename.replace("\\", "/")).split("/")[0] == "..":
         return None
     inside = posixpath.normpath(f"assets/{filename}")
-    return None if inside.split("/")[0] == ".." else inside
+    return None if inside.split("/")[0] == ".." or _ROOTED.match(inside) else inside
 
 
 def _tag_sets(saved_model: SavedModel) -> list[list[str]]:

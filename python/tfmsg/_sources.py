@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import io
 import os
@@ -84,7 +85,12 @@ def _expand_glob(path: str, storage_options: StorageOptions) -> list[str]:
         matches = glob.glob(path.replace("[", "[[]"), recursive=True)
     if not matches:
         raise FileNotFoundError(errno.ENOENT, "No file matches the pattern", path)
-    return sorted(matches)
+    return _in_order(matches)
+
+
+def _in_order(paths: Iterable[str]) -> list[str]:
+    """Sorted alike on every system: a slash comes before the digits, and a backslash after."""
+    return sorted(paths, key=lambda path: path.replace(os.sep, "/"))
 
 
 def absolute(path: str) -> str:
@@ -116,7 +122,7 @@ def walk(folder: str, storage_options: StorageOptions = None) -> list[str]:
     """Every file below a folder, sorted."""
     if is_url(folder):
         return sorted(_remote.walk(folder, storage_options))
-    return sorted(_walk_local(folder, frozenset()))
+    return _in_order(_walk_local(folder, frozenset()))
 
 
 def _walk_local(folder: str, ancestors: frozenset[str]) -> Iterator[str]:
@@ -127,8 +133,10 @@ def _walk_local(folder: str, ancestors: frozenset[str]) -> Iterator[str]:
         path = os.path.join(folder, name)
         if not is_inner:
             yield path
-        elif os.access(path, os.R_OK):
-            yield from _walk_local(path, ancestors | {real})
+        else:
+            # Not `os.access`, which on Windows calls every folder readable.
+            with contextlib.suppress(PermissionError):
+                yield from _walk_local(path, ancestors | {real})
 
 
 def size_and_time(path: str, storage_options: StorageOptions = None) -> tuple[int, float]:

@@ -44,7 +44,7 @@ def _runs(folder: str, options: StorageOptions) -> dict[str, list[str]]:
         for parent in parents:
             for name in _folders(join(folder, *parent), options):
                 if files := _hosts(join(folder, *parent, name), options):
-                    runs[os.path.join(*parent, name) if name in runs else name] = files
+                    runs["/".join([*parent, name]) if name in runs else name] = files
         if runs:
             return runs
     return {}
