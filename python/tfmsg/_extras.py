@@ -1,14 +1,20 @@
 """Imports an optional library, or says which extra brings it."""
 
 import importlib
+import sys
 from typing import Any
 
 
 def need(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        missing = (error.name or module).partition(".")[0]
+    except ImportError as error:
+        # Dask reports a library that it lacks as a plain ImportError, with the real one behind it.
+        cause = error if isinstance(error, ModuleNotFoundError) else error.__cause__
+        if not isinstance(cause, ModuleNotFoundError):
+            raise
+        missing = (cause.name or module).partition(".")[0]
+        quote = '"' if sys.platform == "win32" else "'"  # cmd.exe passes single quotes on.
         raise ImportError(
-            f"this needs {missing}: pip install 'tfmsg[{extra}]'", name=missing
+            f"this needs {missing}: pip install {quote}tfmsg[{extra}]{quote}", name=missing
         ) from error
