@@ -13,8 +13,11 @@ from tfmsg._extras import need
 
 StorageOptions: TypeAlias = Mapping[str, Any] | None
 
-# Each store has its own word for when a file last changed.
+# Each store has its own words for when a file last changed, and for a mark of its content.
 _TIME_KEYS = ("LastModified", "mtime", "updated", "last_modified", "created")
+_TAG_KEYS = ("ETag", "etag", "generation", "CRC", "sha", "Digest", "Content-MD5")
+# Links of a chain that pass the next link's paths through.
+_CACHES = ("simplecache", "filecache", "blockcache", "cached")
 
 
 @contextlib.contextmanager
@@ -38,25 +41,61 @@ def _resolve(url: str, options: StorageOptions) -> tuple[Any, str]:
     """The filesystem and the path in it. fsspec keeps its instances apart by process."""
     filesystem, path = need("fsspec.core", "remote").url_to_fs(url, **(options or {}))
     # A job may still be writing there, and fsspec would remember a listing for good.
-    filesystem.invalidate_cache(path)
+    _uncached(filesystem).invalidate_cache(path)
     return filesystem, path
+
+
+def _uncached(filesystem: Any) -> Any:
+    """The store behind any caches, some of which would list a directory to describe a file."""
+    caching = need("fsspec.implementations.cached", "remote").CachingFileSystem
+    while isinstance(filesystem, caching):
+        filesystem = filesystem.fs
+    return filesystem
 
 
 def _info(url: str, options: StorageOptions) -> Mapping[str, Any]:
     with _naming(url):
         filesystem, path = _resolve(url, options)
-        return dict(filesystem.info(path))
+        return dict(_uncached(filesystem).info(path))
 
 
-def _split_chain(url: str) -> tuple[str, str]:
-    """Cut after the link that holds the path: `zip://a.pb` of `zip://a.pb::s3://b/c.zip`."""
-    end = url.find("::", url.index("://"))
-    return (url, "") if end < 0 else (url[:end], url[end:])
+def _split_chain(url: str) -> tuple[str, str, str]:
+    """The link that holds the path, between what comes before it and what follows.
+
+    In `simplecache::zip://a.pb::s3://b/c.zip`, that is `zip://a.pb`.
+    """
+    links = url.split("::")
+    at = 0
+    while at < len(links) - 1 and links[at].removesuffix("://") in _CACHES:
+        at += 1
+    link = links[at] + "://" * links[at].isalpha()
+    return "::".join([*links[:at], ""]), link, "::".join(["", *links[at + 1 :]])
+
+
+def _is_http(link: str) -> bool:
+    return link.startswith(("http://", "https://"))
+
+
+def own_path(url: str) -> str:
+    """The part of a URL that ends in the file's name: no other link of a chain, and no query."""
+    link = _split_chain(url)[1]
+    return link.partition("?")[0] if _is_http(link) else link
+
+
+def container(url: str) -> str:
+    """The URL of the archive that holds the file, or nothing."""
+    return _split_chain(url)[2].removeprefix("::")
 
 
 def join(folder: str, *names: str) -> str:
-    head, rest = _split_chain(folder)
-    return posixpath.join(head, *names) + rest
+    before, link, after = _split_chain(folder)
+    return before + posixpath.join(link, *names) + after
+
+
+def parent(url: str) -> str:
+    before, _, after = _split_chain(url)
+    protocol, separator, path = own_path(url).rpartition("://")
+    return before + protocol + separator + posixpath.dirname(path) + after
 
 
 def kind(url: str, options: StorageOptions) -> str | None:
@@ -69,14 +108,36 @@ def kind(url: str, options: StorageOptions) -> str | None:
 
 def size_and_time(url: str, options: StorageOptions) -> tuple[int, float]:
     """The size in bytes and the time of the last change, each 0 if the store does not tell."""
-    import datetime
-
     info = _info(url, options)
+    return info.get("size") or 0, _changed_s(info)
+
+
+def _changed_s(info: Mapping[str, Any]) -> float:
+    import datetime
+    import email.utils
+
     time = next((info[key] for key in _TIME_KEYS if info.get(key)), 0)
-    if isinstance(time, str):
-        time = datetime.datetime.fromisoformat(time)
-    seconds = time.timestamp() if isinstance(time, datetime.datetime) else float(time)
-    return info.get("size") or 0, seconds
+    try:
+        if "Last-Modified" in info:
+            time = email.utils.parsedate_to_datetime(info["Last-Modified"])
+        elif "date_time" in info:
+            time = datetime.datetime(*info["date_time"])
+        elif isinstance(time, str):
+            time = datetime.datetime.fromisoformat(time)
+    except ValueError:
+        return 0
+    return time.timestamp() if isinstance(time, datetime.datetime) else float(time)
+
+
+def size_and_version(url: str, options: StorageOptions) -> tuple[int, str]:
+    """The size in bytes, and a text that changes with the content, as far as the store tells."""
+    info = _info(url, options)
+    return info.get("size") or 0, _version(info)
+
+
+def _version(info: Mapping[str, Any]) -> str:
+    """A tag if there is one, since many stores count time in whole seconds."""
+    return str(next((info[key] for key in _TAG_KEYS if info.get(key)), None) or _changed_s(info))
 
 
 def _below(root: str, path: str) -> str:
@@ -104,17 +165,20 @@ def walk(folder: str, options: StorageOptions) -> list[str]:
 
 
 def glob(pattern: str, options: StorageOptions) -> list[str]:
-    head, rest = _split_chain(pattern)
+    before, link, after = _split_chain(pattern)
+    if _is_http(link) and "*" not in own_path(pattern):
+        _info(pattern, options)  # It has only a query, so let the server say what is wrong.
+        return [pattern]
     with _naming(pattern):
         filesystem, path = _resolve(pattern, options)
-        filesystem.invalidate_cache()
+        _uncached(filesystem).invalidate_cache()
         matches = filesystem.glob(path.replace("[", "[[]"))
     root = _fixed_part(path)
     names = {_below(root, match) for match in matches}
     # As in a local glob, a hidden file matches only a pattern that asks for one.
     if "/." not in "/" + path.removeprefix(root):
         names = {name for name in names if "/." not in "/" + name}
-    return [_fixed_part(head) + name + rest for name in names if name]
+    return [before + _fixed_part(link) + name + after for name in names if name]
 
 
 def _fixed_part(pattern: str) -> str:
@@ -127,36 +191,86 @@ def open_url(url: str, options: StorageOptions) -> _native.Source:
     info = _info(url, options)
     if info["type"] == "directory":
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), url)
-    ranges = _Ranges(url, options, info.get("size"))
-    return _native.Source.from_remote(url, ranges.size_bytes, ranges.read)
+    if info.get("size") is None:
+        with _naming(url):
+            filesystem, path = _resolve(url, options)
+            data = bytes(filesystem.cat_file(path))
+        return _native.Source.from_remote(url, len(data), lambda start, end: data[start:end])
+    ranges = (_ChainedRanges if "::" in url else _Ranges)(url, options, info)
+    return _native.Source.from_remote(url, info["size"], ranges.read)
 
 
-class _Ranges:
-    """Reads parts of one file. It holds no connection, so it stays good in a forked child."""
+class _File:
+    """The version of a file that was there when it was opened."""
 
-    def __init__(self, url: str, options: StorageOptions, size_bytes: int | None) -> None:
+    def __init__(self, url: str, options: StorageOptions, info: Mapping[str, Any]) -> None:
         self._url, self._options = url, options
-        # All of the file, from a server that tells no size or ignores ranges.
-        self._whole: bytes | None = None
-        if size_bytes is None:
-            self._whole = self._fetch(None, None)
-            size_bytes = len(self._whole)
-        self.size_bytes = size_bytes
+        self._size_bytes: int = info["size"]
+        self._version = _version(info)
+        # An event log only gains records, so what it held stays where it was.
+        self._may_grow = "tfevents" in posixpath.basename(own_path(url))
 
-    def _fetch(self, start: int | None, end: int | None) -> bytes:
-        with _naming(self._url):
-            filesystem, path = _resolve(self._url, self._options)
-            return bytes(filesystem.cat_file(path, start=start, end=end))
+    def _check(self, info: Mapping[str, Any]) -> None:
+        size_bytes = info.get("size") or 0
+        if self._may_grow and size_bytes >= self._size_bytes:
+            return
+        if (size_bytes, _version(info)) != (self._size_bytes, self._version):
+            raise self._changed("while it was open")
+
+    def _changed(self, when: str) -> OSError:
+        return OSError(errno.EIO, f"The file changed {when}", self._url)
+
+
+class _Ranges(_File):
+    """Makes a request for each part. It holds no connection, so it is good in a forked child."""
+
+    # All of the file, from a server that ignores ranges.
+    _whole: bytes | None = None
 
     def read(self, start: int, end: int) -> bytes:
-        if start == end:
-            return b""
         if self._whole is None:
-            data = self._fetch(start, end)
+            with _naming(self._url):
+                filesystem, path = _resolve(self._url, self._options)
+                data = bytes(filesystem.cat_file(path, start=start, end=end))
+            # A file's head alone mixes no versions, and the parts after it are checked.
+            if start > 0 or len(data) != end or end == self._size_bytes:
+                self._check(_info(self._url, self._options))
             if len(data) == end - start:
                 return data
-            if len(data) != self.size_bytes:
-                cause = f"The file changed: {len(data)} of {end - start} bytes came from {start}"
-                raise OSError(errno.EIO, cause, self._url)
+            if len(data) < self._size_bytes:
+                raise self._changed("while it was open")
             self._whole = data
         return self._whole[start:end]
+
+
+class _ChainedRanges(_File):
+    """Keeps the file open between parts: an archive would inflate it from its start for each."""
+
+    def __init__(self, url: str, options: StorageOptions, info: Mapping[str, Any]) -> None:
+        super().__init__(url, options, info)
+        # By process, the file and its filesystem, which would close it when collected. A thread
+        # takes them out while it reads.
+        self._idle: dict[int, tuple[Any, Any]] = {}
+
+    def _open(self) -> tuple[Any, Any]:
+        with _naming(self._url):
+            filesystem, path = _resolve(self._url, self._options)
+            file, info = filesystem.open(path, "rb"), _uncached(filesystem).info(path)
+        self._check(info)
+        return file, filesystem
+
+    def read(self, start: int, end: int) -> bytes:
+        idle = self._idle.pop(os.getpid(), None)
+        file, filesystem = idle or self._open()
+        is_last = end == self._size_bytes
+        with _naming(self._url):
+            file.seek(start)
+            # A cache gives the size of the original, and the bytes of a copy that may be longer.
+            data = bytes(file.read(end - start + (is_last and not self._may_grow)))
+            if is_last:
+                file.close()
+        if len(data) != end - start:
+            raise self._changed("since it was opened or cached")
+        if not is_last:
+            self._idle[os.getpid()] = file, filesystem
+        return data

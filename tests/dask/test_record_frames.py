@@ -1,13 +1,13 @@
 import gzip
 
 import pytest
+from dask.base import tokenize
 
 import tfmsg
-from records.framed import frames
+from records.framed import Event, example, frames, scalar_event
 from tfmsg.dask import read_examples, read_scalars
 
-from ..remote import s3_server
-from ..remote.record_files import example, scalar, tensor_scalar
+from ..remote import http_server, s3_server
 from .frames import assert_same, rows_of
 
 pytestmark = pytest.mark.usefixtures("on_cluster")
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("on_cluster")
 
 @pytest.fixture
 def shards(tmp_path):
-    first = [example(id=[2**62 + 1], title=[b"a"], tokens=[1, 2], weight=[]), example(id=[2])]
+    first = [example(id=[2**62 + 1], title=[b"a"], tokens=[1, 2], weight=None), example(id=[2])]
     last = [example(image=[b"\xff\x00"], title=[b"b"], tokens=[3], weight=[0.5])]
     (tmp_path / "train-0").write_bytes(frames(first))
     (tmp_path / "train-1").write_bytes(b"")
@@ -73,11 +73,47 @@ def test_a_bad_record_raises_or_is_skipped(tmp_path):
     assert frame.title.compute().tolist() == ["one", "six"]
 
 
+def test_a_split_file_that_changes_is_refused(tmp_path):
+    (tmp_path / "train").write_bytes(frames([example(id=[1])] * 4))
+    frame = read_examples(tmp_path, {"id": "int64"}, bytes_per_partition=50)
+    (tmp_path / "train").write_bytes(frames([example(id=[2])] * 5))
+    with pytest.raises(OSError, match="changed after read_examples.*train"):
+        frame.compute()
+
+
+def test_a_file_of_the_same_size_and_time_is_new_work_by_its_tag():
+    with http_server.running() as server:
+
+        def holding(value):
+            headers = {"ETag": f'"{value}"', "Last-Modified": "Mon, 01 Jan 2024 00:00:00 GMT"}
+            url = server.put("/train", frames([example(id=[value])]), headers)
+            return read_examples(url, {"id": "int64"})
+
+        assert tokenize(holding(1)) == tokenize(holding(1)) != tokenize(holding(2))
+
+
+def test_a_feature_with_a_nul_in_its_name_keeps_its_values(tmp_path):
+    (tmp_path / "train").write_bytes(frames([example(**{"a\0b": [7]})]))
+    assert rows_of(read_examples(tmp_path, {"a\0b": "int64"})) == [{"a\\0b": 7}]
+
+
+def tensor_scalar(tag, step, value, *, is_first):
+    """As TensorFlow 2 writes a scalar: only a tag's first event says that it is one."""
+    made = Event(step=step, wall_time=1000.5 + step)
+    entry = made.summary.value.add(tag=tag, tensor={"dtype": "DT_FLOAT", "float_val": [value]})
+    if is_first:
+        entry.metadata.plugin_data.plugin_name = "scalars"
+    return made
+
+
 def test_the_files_of_a_run_are_read_together(tmp_path):
     files = {
         "a/events.out.tfevents.1": [tensor_scalar("loss", 0, 1.0, is_first=True)],
         "a/events.out.tfevents.2": [tensor_scalar("loss", 1, 0.5, is_first=False)],
-        "b/eval/events.out.tfevents.1": [scalar("loss", 2**60 + 1, 0.25), scalar("rate", 0, 2)],
+        "b/eval/events.out.tfevents.1": [
+            scalar_event("loss", 2**60 + 1, 0.25),
+            scalar_event("rate", 0, 2),
+        ],
     }
     for name, events in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -97,7 +133,7 @@ def test_workers_read_records_from_s3(tmp_path):
         bucket = s3.new_bucket()
         for index in range(2):
             s3.put(f"{bucket}/train-{index}", frames([example(id=[index])]))
-        s3.put(f"{bucket}/logs/a/events.out.tfevents.1", frames([scalar("loss", 3, 0.5)]))
+        s3.put(f"{bucket}/logs/a/events.out.tfevents.1", frames([scalar_event("loss", 3, 0.5)]))
         examples = read_examples(f"{bucket}/train-*", storage_options=s3.options)
         assert rows_of(examples) == [{"id": [0]}, {"id": [1]}]
         scalars = read_scalars(f"{bucket}/logs", storage_options=s3.options)

@@ -7,7 +7,7 @@ import dask
 import tfmsg
 from tfmsg.dask import read_trace_events
 
-from ..remote import s3_server
+from ..remote import http_server, s3_server
 from ..trace.spaces import EPOCH_NS, SAMPLE, add_plane, aggregated, event, line, space_of
 from .frames import assert_same, rows_of
 
@@ -151,6 +151,14 @@ def test_a_file_that_changes_is_refused_until_it_is_read_anew(fleet, tmp_path):
     with pytest.raises(OSError, match="changed.*c.xplane.pb"):
         frame.compute()
     assert len(read_trace_events(fleet)) == 9
+
+
+def test_a_trace_of_the_same_size_is_not_taken_for_the_one_kept_open():
+    with http_server.running() as server, dask.config.set(scheduler="sync"):
+        for name in ("old", "new"):
+            data = space_of(line(event(name))).SerializeToString()
+            frame = read_trace_events(server.put("/a.xplane.pb", data, {"ETag": name}))
+            assert frame["name"].compute().tolist() == [name]
 
 
 def test_a_cut_file_is_an_error_or_a_warned_loss(tmp_path):

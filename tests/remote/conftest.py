@@ -1,6 +1,9 @@
+import uuid
+
+import fsspec
 import pytest
 
-from . import s3_server
+from . import http_server, s3_server
 
 
 @pytest.fixture(scope="session")
@@ -12,3 +15,23 @@ def s3(tmp_path_factory):
 @pytest.fixture
 def bucket(s3):
     return s3.new_bucket()
+
+
+@pytest.fixture
+def http():
+    with http_server.running() as server:
+        yield server
+
+
+@pytest.fixture
+def in_memory():
+    """Stores bytes under a name in fsspec's memory, and gives their URL."""
+    files, folder = fsspec.filesystem("memory"), uuid.uuid4().hex
+
+    def put(name, data):
+        files.pipe_file(f"/{folder}/{name}", data)
+        return f"memory://{folder}/{name}"
+
+    files.mkdir(f"/{folder}")
+    yield put
+    files.rm(f"/{folder}", recursive=True)

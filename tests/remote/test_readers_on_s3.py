@@ -1,7 +1,6 @@
 import gzip
 import io
 import multiprocessing
-import re
 import subprocess
 import sys
 import zipfile
@@ -10,10 +9,9 @@ import pytest
 
 import tfmsg
 from oracle import google_class
-from records.framed import frames
+from records.framed import example, frames, scalar_event
 
 from ..trace.spaces import SAMPLE, column
-from .record_files import example, scalar
 
 READERS = [
     "open_trace",
@@ -73,8 +71,8 @@ def test_sequence_examples_are_read(s3, bucket):
 
 
 def test_scalars_take_their_runs_from_a_remote_directory(s3, bucket):
-    s3.put(f"{bucket}/logs/a/eval/events.out.tfevents.1", frames([scalar("loss", 1, 0.5)]))
-    s3.put(f"{bucket}/logs/b/events.out.tfevents.1", frames([scalar("loss", 2, 0.25)]))
+    s3.put(f"{bucket}/logs/a/eval/events.out.tfevents.1", frames([scalar_event("loss", 1, 0.5)]))
+    s3.put(f"{bucket}/logs/b/events.out.tfevents.1", frames([scalar_event("loss", 2, 0.25)]))
     rows = tfmsg.read_scalars(f"{bucket}/logs", storage_options=s3.options).to_pylist()
     assert [(row["run"], row["value"]) for row in rows] == [("a/eval", 0.5), ("b", 0.25)]
 
@@ -92,14 +90,6 @@ def test_a_missing_object_is_named(s3, bucket, reader, name):
     with pytest.raises(FileNotFoundError) as caught:
         getattr(tfmsg, reader)(f"{bucket}/{name}", storage_options=s3.options)
     assert caught.value.filename == f"{bucket}/{name}"
-
-
-def test_an_object_that_shrinks_while_it_is_read_is_an_error(s3, bucket):
-    url = s3.put(f"{bucket}/train", frames([example(label=[1])] * 2))
-    table = tfmsg.read_examples(url, {"label": "int64"}, storage_options=s3.options)
-    s3.put(url, frames([example(label=[1])]))
-    with pytest.raises(OSError, match=f"changed.*{re.escape(url)}"):
-        table.to_pylist()
 
 
 def test_a_chained_url_reads_inside_an_archive(s3, bucket):

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import errno
 import functools
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from tfmsg._extras import need
-from tfmsg._remote import StorageOptions
-from tfmsg._sources import absolute, size_and_time
+from tfmsg._remote import StorageOptions, size_and_version
+from tfmsg._sources import absolute, is_url
 from tfmsg._table import Schema
 
 _Item = TypeVar("_Item")
@@ -20,11 +22,18 @@ class File(NamedTuple):
 
     path: str
     size_bytes: int
-    changed_s: float
+    version: str
 
     @classmethod
     def at(cls, path: str, storage_options: StorageOptions) -> File:
-        return cls(path, *size_and_time(path, storage_options))
+        if is_url(path):
+            return cls(path, *size_and_version(path, storage_options))
+        status = os.stat(path)
+        return cls(path, status.st_size, str(status.st_mtime_ns))
+
+    def check_unchanged(self, reader: str, storage_options: StorageOptions) -> None:
+        if self.at(self.path, storage_options) != self:
+            raise OSError(errno.ESTALE, f"The file changed after {reader}", self.path)
 
 
 def shared_path(source: object) -> str:

@@ -46,10 +46,11 @@ def read_examples(
     if features is None:
         features = _all_features(paths, options)
     schema = _records.read_examples(b"", features, **options).schema
+    by_column = dict(zip(schema, features.items(), strict=True))
     parts = []
     for file in in_tasks(functools.partial(File.at, storage_options=storage_options), paths):
         count = max(1, -(-file.size_bytes // most_bytes))
-        parts += [_Shard(file, (index, count), dict(schema), options) for index in range(count)]
+        parts += [_Shard(file, (index, count), by_column, options) for index in range(count)]
     return from_parts(_read_shard, parts, schema, "read-examples")
 
 
@@ -78,14 +79,19 @@ def _all_features(paths: list[str], options: dict[str, Any]) -> dict[str, str]:
 class _Shard:
     file: File
     shard: tuple[int, int]
-    features: dict[str, str]
+    # By column: the feature's name and its type.
+    features: dict[str, tuple[str, str]]
     options: dict[str, Any]
 
 
 def _read_shard(part: _Shard, columns: list[str]) -> Any:
-    features = {name: part.features[name] for name in columns}
+    features = dict(part.features[column] for column in columns)
     table = _records.read_examples(part.file.path, features, shard=part.shard, **part.options)
-    return to_frame(table.to_arrow().select(columns))
+    rows = table.to_arrow()
+    if part.shard[1] > 1:
+        # The parts of two versions would drop some rows and repeat others.
+        part.file.check_unchanged("read_examples", part.options["storage_options"])
+    return to_frame(rows.select(columns))
 
 
 def read_scalars(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import functools
 import os
 import threading
@@ -209,8 +208,7 @@ class _Unremarked(Table):
 
 
 def _read_part(part: _Part, columns: list[str]) -> Any:
-    if File.at(part.file.path, part.options["storage_options"]) != part.file:
-        raise OSError(errno.ESTALE, "The trace changed after read_trace_events", part.file.path)
+    part.file.check_unchanged("read_trace_events", part.options["storage_options"])
     stats = {column: stat for column, stat in part.stat_columns.items() if column in columns}
     nested = _NESTING_COLUMNS if set(_NESTING_COLUMNS) & set(columns) else ()
     trace = _opened(part.file, part.options)

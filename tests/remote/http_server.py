@@ -1,0 +1,57 @@
+"""An HTTP server on 127.0.0.1 that can lack what HTTP leaves optional."""
+
+import contextlib
+import http.server
+import re
+import threading
+
+
+class _Handler(http.server.BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self._answer()
+
+    def do_GET(self):
+        self.wfile.write(self._answer())
+
+    def _answer(self):
+        server, status = self.server, 200
+        data, headers = server.files.get(self.path, (None, {}))
+        asked = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
+        if data is None:
+            status, data = 403, b""
+        elif asked and server.has_ranges:
+            status, data = 206, data[int(asked[1]) : int(asked[2]) + 1]
+        self.send_response(status)
+        for header in (
+            headers | ({"Content-Length": len(data)} if server.has_sizes else {})
+        ).items():
+            self.send_header(*header)
+        self.end_headers()
+        server.sent_bytes += len(data) * (self.command == "GET")
+        return data
+
+    def log_message(self, *_):
+        pass
+
+
+class Server(http.server.ThreadingHTTPServer):
+    has_ranges = has_sizes = True
+    sent_bytes = 0
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.files = {}
+
+    def put(self, path, data, headers=()):
+        self.files[path] = data, dict(headers)
+        return f"http://127.0.0.1:{self.server_port}{path}"
+
+
+@contextlib.contextmanager
+def running():
+    with Server() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
