@@ -43,6 +43,13 @@ pub fn raise(error: Error) -> PyErr {
     })
 }
 
+/// Whether the error carries a Python exception of this class.
+pub fn is_raised<T: pyo3::PyTypeInfo>(error: &Error) -> bool {
+    let ErrorKind::External(error) = error.kind() else { return false };
+    let is_one = |error: &PyErr| Python::try_attach(|py| error.is_instance_of::<T>(py));
+    error.downcast_ref().and_then(is_one).unwrap_or(false)
+}
+
 /// `OSError` picks its own subclass, such as `FileNotFoundError`, from the code.
 fn os_error(error: std::io::Error, path: Option<String>) -> PyErr {
     let text = error.to_string();

@@ -16,6 +16,14 @@ use pyo3::prelude::*;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// Before the first allocation. By default that reserves 1 GiB of address space, which leaves
+/// Python nothing under a cap.
+#[ctor::ctor(unsafe)]
+fn reserve_less() {
+    const ARENA_KIB: std::ffi::c_long = 128 << 10;
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_reserve, ARENA_KIB);
+}
+
 #[pymodule(gil_used = true)]
 mod _native {
     #[pymodule_export]

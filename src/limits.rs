@@ -9,6 +9,8 @@ use crate::errors;
 ///
 /// `max_depth` is how deep messages may nest, up to 1,000. `max_decompressed_bytes` is how far
 /// compressed input may inflate; `None` allows 200 times its size, and at least 256 MiB.
+/// `max_decoded_bytes` is how much memory may be built from an input; `None` allows 500 times its
+/// size as stored, and at least 512 MiB.
 ///
 /// >>> GraphDef.read("zeros.pb.gz", limits=Limits(max_decompressed_bytes=8 << 30))
 #[pyclass(module = "tfmsg", frozen, eq, hash, get_all)]
@@ -16,13 +18,25 @@ use crate::errors;
 pub struct Limits {
     max_depth: u32,
     max_decompressed_bytes: Option<u64>,
+    max_decoded_bytes: Option<u64>,
+}
+
+fn size_bytes(name: &str, given: Option<i128>) -> PyResult<Option<u64>> {
+    match given {
+        Some(..0) => Err(errors::value(format!("{name} must not be negative"))),
+        given => Ok(given.map(|size| size.try_into().unwrap_or(u64::MAX))),
+    }
 }
 
 #[pymethods]
 impl Limits {
     #[new]
-    #[pyo3(signature = (*, max_depth = 100, max_decompressed_bytes = None))]
-    fn new(max_depth: i128, max_decompressed_bytes: Option<i128>) -> PyResult<Self> {
+    #[pyo3(signature = (*, max_depth = 100, max_decompressed_bytes = None, max_decoded_bytes = None))]
+    fn new(
+        max_depth: i128,
+        max_decompressed_bytes: Option<i128>,
+        max_decoded_bytes: Option<i128>,
+    ) -> PyResult<Self> {
         let greatest = tfmsg_wire::Limits::GREATEST_DEPTH;
         let max_depth = (u32::try_from(max_depth)
             .ok()
@@ -30,17 +44,20 @@ impl Limits {
         .ok_or_else(|| {
             errors::value(format!("max_depth must be from 1 to {greatest}, not {max_depth}"))
         })?;
-        if max_decompressed_bytes.is_some_and(|size| size < 0) {
-            return Err(errors::value("max_decompressed_bytes must not be negative"));
-        }
-        let max_decompressed_bytes =
-            max_decompressed_bytes.map(|size| size.try_into().unwrap_or(u64::MAX));
-        Ok(Self { max_depth, max_decompressed_bytes })
+        Ok(Self {
+            max_depth,
+            max_decompressed_bytes: size_bytes("max_decompressed_bytes", max_decompressed_bytes)?,
+            max_decoded_bytes: size_bytes("max_decoded_bytes", max_decoded_bytes)?,
+        })
     }
 
     fn __repr__(&self) -> String {
-        let size = self.max_decompressed_bytes.map_or("None".to_owned(), |size| size.to_string());
-        format!("Limits(max_depth={}, max_decompressed_bytes={size})", self.max_depth)
+        let [inflated, decoded] = [self.max_decompressed_bytes, self.max_decoded_bytes]
+            .map(|size| size.map_or("None".to_owned(), |size| size.to_string()));
+        let depth = self.max_depth;
+        format!(
+            "Limits(max_depth={depth}, max_decompressed_bytes={inflated}, max_decoded_bytes={decoded})"
+        )
     }
 
     fn __getnewargs_ex__<'py>(
@@ -50,6 +67,7 @@ impl Limits {
         let keywords = PyDict::new(py);
         keywords.set_item("max_depth", self.max_depth)?;
         keywords.set_item("max_decompressed_bytes", self.max_decompressed_bytes)?;
+        keywords.set_item("max_decoded_bytes", self.max_decoded_bytes)?;
         Ok((PyTuple::empty(py), keywords))
     }
 }
@@ -57,8 +75,13 @@ impl Limits {
 impl Limits {
     #[inline]
     pub fn or_default(limits: Option<&Self>) -> tfmsg_wire::Limits {
-        limits.map_or_else(Default::default, |&Self { max_depth, max_decompressed_bytes }| {
-            tfmsg_wire::Limits { max_depth, max_decompressed_bytes }
-        })
+        limits.map_or_else(
+            Default::default,
+            |&Self { max_depth, max_decompressed_bytes, max_decoded_bytes }| tfmsg_wire::Limits {
+                max_depth,
+                max_decompressed_bytes,
+                max_decoded_bytes,
+            },
+        )
     }
 }

@@ -163,7 +163,7 @@ impl RecordReader {
             let parse = || match binary::decode(
                 message_type,
                 record,
-                self.records.options.limits.max_depth,
+                block.limits(self.records.options.limits),
             ) {
                 Ok(message) => Ok(Some(message)),
                 Err(error) => self.records.refuse(error, block, *row - 1).map(|()| None),

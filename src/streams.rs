@@ -2,6 +2,7 @@
 //! used, and only the thread that was called uses one.
 
 use std::io::{self, BufWriter, Read, Write};
+use std::sync::{Arc, Weak};
 
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -58,15 +59,22 @@ impl Read for FileReader {
     }
 }
 
-pub struct FileWriter(Py<PyAny>);
+pub struct FileWriter {
+    file: Py<PyAny>,
+    is_wanted: Weak<()>,
+}
 
 impl Write for FileWriter {
     fn write(&mut self, data: &[u8]) -> io::Result<usize> {
         let data = &data[..data.len().min(4 * WRITE_BYTES)];
-        in_python(|py| {
-            let written = self.0.bind(py).call_method1("write", (PyBytes::new(py, data),))?;
+        if self.is_wanted.strong_count() == 0 {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        }
+        let written = in_python(|py| {
+            let written = self.file.bind(py).call_method1("write", (PyBytes::new(py, data),))?;
             Ok(written.extract::<Option<usize>>()?.map_or(data.len(), |size| size.min(data.len())))
-        })
+        });
+        written.inspect_err(|_| self.is_wanted = Weak::new())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -75,22 +83,28 @@ impl Write for FileWriter {
 }
 
 /// Buffered, and compressed if asked, output to a Python file object.
-pub struct Output(BufWriter<Deflater<BufWriter<FileWriter>>>);
+pub struct Output {
+    /// Dropped first, so that output that is given up is not flushed, perhaps into a full pipe.
+    _wanted: Arc<()>,
+    buffers: BufWriter<Deflater<BufWriter<FileWriter>>>,
+}
 
 impl Output {
     pub fn new(file: Py<PyAny>, compression_name: Option<&str>) -> PyResult<Self> {
-        let file = BufWriter::with_capacity(WRITE_BYTES, FileWriter(file));
+        let wanted = Arc::new(());
+        let file = FileWriter { file, is_wanted: Arc::downgrade(&wanted) };
+        let file = BufWriter::with_capacity(WRITE_BYTES, file);
         let deflater =
             Deflater::new(file, compression(compression_name)?.unwrap_or(Compression::None));
-        Ok(Self(BufWriter::with_capacity(64 << 10, deflater)))
+        Ok(Self { _wanted: wanted, buffers: BufWriter::with_capacity(64 << 10, deflater) })
     }
 
     pub fn writer(&mut self) -> &mut dyn Write {
-        &mut self.0
+        &mut self.buffers
     }
 
     pub fn finish(self) -> Result<()> {
-        let deflater = self.0.into_inner().map_err(io::IntoInnerError::into_error)?;
+        let deflater = self.buffers.into_inner().map_err(io::IntoInnerError::into_error)?;
         Ok(deflater.finish()?.flush()?)
     }
 

@@ -8,10 +8,11 @@ use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_schema::{ArrowError, DataType};
 use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule, PyDict, PyList, PyString};
 use tfmsg_table::{Cell, Loss, TextFormat, cell_at, write_text};
-use tfmsg_wire::{Error, interrupt};
+use tfmsg_wire::{Error, ErrorKind, interrupt};
 
 use crate::errors::{self, OrRaise};
 use crate::gil::{check_in, released};
@@ -56,17 +57,10 @@ impl Table {
         PyCapsule::new_with_value(py, schema, c"arrow_schema")
     }
 
-    /// With `interruptible`, the stream takes the GIL to hear Ctrl-C, which is safe only where
-    /// the consumer is known not to hold it on another thread.
     /// `on_losses` is called with the losses, if there are any, when a pass ends.
-    #[pyo3(signature = (interruptible, on_losses = None))]
-    fn stream(&self, interruptible: bool, on_losses: Option<Py<PyAny>>) -> Stream {
-        Stream {
-            table: self.0.clone(),
-            interruptible,
-            on_losses: on_losses.map(Arc::new),
-            error: Arc::default(),
-        }
+    #[pyo3(signature = (on_losses = None))]
+    fn stream(&self, on_losses: Option<Py<PyAny>>) -> Stream {
+        Stream { table: self.0.clone(), on_losses: on_losses.map(Arc::new), error: Arc::default() }
     }
 
     /// The first `limit` rows, as dicts.
@@ -110,22 +104,33 @@ impl Table {
 #[pyclass(module = "tfmsg._native", frozen)]
 pub struct Stream {
     table: tfmsg_table::Table,
-    interruptible: bool,
     on_losses: Option<Arc<Py<PyAny>>>,
     error: Arc<Mutex<Option<Error>>>,
 }
 
 #[pymethods]
 impl Stream {
-    /// The protocol lets a producer ignore `requested_schema`; the consumer then casts.
+    /// The protocol lets a producer ignore the types of `requested_schema`; the consumer then casts.
     #[pyo3(signature = (requested_schema = None))]
     fn __arrow_c_stream__<'py>(
         &self,
         py: Python<'py>,
-        #[allow(unused_variables)] requested_schema: Option<Bound<PyAny>>,
+        requested_schema: Option<Bound<PyCapsule>>,
     ) -> PyResult<Bound<'py, PyCapsule>> {
-        let (mut batches, interruptible, slot) =
-            (self.table.batches(), self.interruptible, self.error.clone());
+        if let Some(capsule) = requested_schema {
+            let pointer = capsule.pointer_checked(Some(c"arrow_schema"))?.cast::<FFI_ArrowSchema>();
+            // SAFETY: a capsule of this name holds an `ArrowSchema`, which is only borrowed.
+            let asked = unsafe { pointer.as_ref() }.children().count();
+            let held = self.table.schema.fields().len();
+            if asked != held {
+                return Err(errors::value(format!(
+                    "the requested schema has {asked} fields, and the table {held}"
+                )));
+            }
+        }
+        let (mut batches, slot) = (self.table.batches(), self.error.clone());
+        // Hearing Ctrl-C takes the GIL, which a consumer may hold while another of its threads reads.
+        let owner = std::thread::current().id();
         let (table, mut on_losses) = (self.table.clone(), self.on_losses.clone());
         let mut report_losses = move || {
             let losses = loss_fields(table.losses());
@@ -135,13 +140,14 @@ impl Stream {
             reported.unwrap_or(Ok(())).map_err(Error::external)
         };
         let next = move || -> Option<Result<RecordBatch, ArrowError>> {
-            let next = catch_unwind(AssertUnwindSafe(|| match interruptible {
-                true => interrupt::watched(check_in, || {
-                    let batch = batches.next().transpose()?;
-                    check_in(interrupt::share_done()).map(|()| batch)
-                }),
-                false => batches.next().transpose(),
-            }));
+            let next =
+                catch_unwind(AssertUnwindSafe(|| match std::thread::current().id() == owner {
+                    true => interrupt::watched(check_in, || {
+                        let batch = batches.next().transpose()?;
+                        check_in(interrupt::share_done()).map(|()| batch)
+                    }),
+                    false => batches.next().transpose(),
+                }));
             let next = next.unwrap_or_else(|_| Err(Error::external(errors::panicked())));
             let next = next.and_then(|batch| {
                 if batch.is_none() { report_losses().map(|()| None) } else { Ok(batch) }
@@ -149,8 +155,21 @@ impl Stream {
             next.transpose().map(|batch| {
                 batch.map_err(|error| {
                     let text = error.to_string().replace('\0', "\\0");
+                    let is_io = errors::is_raised::<PyOSError>(&error)
+                        || matches!(error.kind(), ErrorKind::Io(_));
+                    // Only this stream holds the slot, so the consumer will not raise the error as it is.
+                    if Arc::strong_count(&slot) == 1
+                        && errors::is_raised::<PyKeyboardInterrupt>(&error)
+                    {
+                        // SAFETY: this only sets a flag, and needs no GIL.
+                        unsafe { pyo3::ffi::PyErr_SetInterrupt() };
+                    }
                     *slot.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
-                    ArrowError::ExternalError(text.into())
+                    // The variant decides the stream's error code.
+                    match is_io {
+                        true => ArrowError::IoError(text.clone(), std::io::Error::other(text)),
+                        false => ArrowError::ExternalError(text.into()),
+                    }
                 })
             })
         };

@@ -41,7 +41,7 @@ _LAZY = {
     "EnumValueDescriptor": "_descriptors",
     "FieldDescriptor": "_descriptors",
     "OneofDescriptor": "_descriptors",
-    "Loss": "_losses",
+    "Loss": "_loss",
     "Schema": "_table",
     "Table": "_table",
     "Trace": "_trace",

@@ -13,7 +13,7 @@ from tfmsg._errors import DecodeError as DecodeError
 from tfmsg._errors import Error as Error
 from tfmsg._errors import LimitError as LimitError
 from tfmsg._errors import TruncatedError as TruncatedError
-from tfmsg._losses import Loss as Loss
+from tfmsg._loss import Loss as Loss
 from tfmsg._native import Builder as Builder
 from tfmsg._native import Limits as Limits
 from tfmsg._native import Message as Message

@@ -1,4 +1,4 @@
-from tfmsg._cli import main
+from tfmsg._cli import run
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(run())

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from tfmsg import _native
 from tfmsg._errors import DataLossWarning, DecodeError
 from tfmsg._identify import UnrecognisedError, read_message
-from tfmsg._losses import Loss, as_losses
+from tfmsg._loss import Loss
+from tfmsg._losses import as_losses
 from tfmsg._records import open_records
-from tfmsg._sources import open_source
+from tfmsg._sources import open_source, own_path
 from tfmsg._trace import open_trace
 
 
@@ -40,7 +41,7 @@ def _check_records(path: str, compression: str | None, limits: _native.Limits) -
 
 
 def _file_name(source: _native.Source) -> str:
-    return (source.name or "").replace("\\", "/").rpartition("/")[2].lower()
+    return own_path(source.name or "").replace("\\", "/").rpartition("/")[2].lower()
 
 
 def _is_named_as_message(source: _native.Source) -> bool:

@@ -157,7 +157,7 @@ class DebugDump:
             name: str | None,
             slot: int,
         ) -> None:
-            if fault := fault_in(mode, tensor):
+            if fault := fault_in(mode, tensor, self._workers[0].options["limits"]):
                 bad.append(BadTensor(op[0], name, slot, *fault, event.wall_time, self.stack(op[1])))
 
         for event in self._events("graph_execution_traces"):
@@ -238,7 +238,7 @@ def open_debug_dump(
         if _sources.is_folder(folder, storage_options)
         else []
     ):
-        prefix, _, part = file.rpartition(".")
+        prefix, _, part = _sources.own_path(file).rpartition(".")
         name = os.path.basename(prefix)
         # On a foreign disk or in an archive, macOS puts a `._` file beside each file.
         if part in _PARTS and "tfdbg_events" in name and not name.startswith("._"):

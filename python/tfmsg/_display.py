@@ -5,20 +5,26 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-Rows = Sequence[Mapping[str, Any]]
+TYPE_CHECKING = False  # Spares the import of typing.
+if TYPE_CHECKING:
+    from typing import Any
+
+Rows = Sequence[Mapping[str, "Any"]]
+
 
 _UNITS = [(10**12, "s"), (10**9, "ms"), (10**6, "µs"), (10**3, "ns")]
 # Control characters, line separators, and the marks that reorder text.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _LONGEST_CELL = 160
 _NARROWEST_TEXT = 12
 
 
 def safe(text: str) -> str:
     """Text that cannot command a terminal or break a line."""
-    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    if text.isprintable():
+        return text
+    return re.sub(_UNSAFE, lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def duration(ps: float) -> str:

@@ -1,8 +1,13 @@
 """Imports an optional library, or says which extra brings it."""
 
+from __future__ import annotations
+
 import importlib
 import sys
-from typing import Any
+
+TYPE_CHECKING = False  # Spares the import of typing.
+if TYPE_CHECKING:
+    from typing import Any
 
 
 def need(module: str, extra: str) -> Any:

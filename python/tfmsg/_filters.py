@@ -1,21 +1,26 @@
 """The keyword arguments that choose events."""
 
+from __future__ import annotations
+
 import operator
 from collections.abc import Iterable, Mapping
-from typing import Any, TypedDict
+
+TYPE_CHECKING = False  # Spares the import of typing.
+if TYPE_CHECKING:
+    from typing import Any, TypedDict
+
+    class Filters(TypedDict, total=False):
+        host: str | Iterable[str] | None
+        plane: str | Iterable[str] | None
+        line: str | Iterable[str] | None
+        name: str | Iterable[str] | None
+        start_ps: int | None
+        end_ps: int | None
+        step: int | None
+
 
 _GLOBS = ("host", "plane", "line", "name")
 _NUMBERS = ("start_ps", "end_ps", "step")
-
-
-class Filters(TypedDict, total=False):
-    host: str | Iterable[str] | None
-    plane: str | Iterable[str] | None
-    line: str | Iterable[str] | None
-    name: str | Iterable[str] | None
-    start_ps: int | None
-    end_ps: int | None
-    step: int | None
 
 
 def strings(argument: str, value: object) -> list[str]:

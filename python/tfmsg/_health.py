@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from typing import NamedTuple
 
+from tfmsg._native import Limits
 from tfmsg.protos.tensorflow import DataType, TensorDebugMode, TensorProto
 
 # For a mode that counts: where its vector has the counts of -inf, +inf and NaN.
@@ -39,7 +40,7 @@ def _vector(tensor: TensorProto) -> list[float]:
     return values + (values[-1:] or [0.0]) * (size - len(values))
 
 
-def _count_in_full(tensor: TensorProto) -> Fault | None:
+def _count_in_full(tensor: TensorProto, limits: Limits | None) -> Fault | None:
     name = getattr(tensor.dtype, "name", "")
     if not any(word in name for word in ("FLOAT", "DOUBLE", "HALF", "COMPLEX")) or name.endswith(
         "_REF"
@@ -48,14 +49,14 @@ def _count_in_full(tensor: TensorProto) -> Fault | None:
     from tfmsg._extras import need
     from tfmsg._tensors import to_numpy
 
-    numpy, values = need("numpy", "numpy"), to_numpy(tensor)
+    numpy, values = need("numpy", "numpy"), to_numpy(tensor, limits=limits)
     fault = Fault(int(numpy.isnan(values).sum()), int(numpy.isinf(values).sum()))
     return fault if any(fault) else None
 
 
-def fault_in(mode: int, tensor: TensorProto) -> Fault | None:
+def fault_in(mode: int, tensor: TensorProto, limits: Limits | None) -> Fault | None:
     if mode == TensorDebugMode.FULL_TENSOR:
-        return _count_in_full(tensor)
+        return _count_in_full(tensor, limits)
     values = _vector(tensor) if mode in HEALTH_MODES else []
     if mode not in _COUNTS_AT:
         flags = values[1:2] if mode == TensorDebugMode.CURT_HEALTH else values

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from tfmsg import _native
 from tfmsg._output import split_suffix, whole_file
-from tfmsg._sources import as_path, file_name, open_source
+from tfmsg._sources import as_path, file_name, open_source, own_path
 
 if TYPE_CHECKING:
     from tfmsg._sources import Path, Source, StorageOptions
@@ -33,7 +33,7 @@ def read(
 ) -> _native.Message:
     opened = open_source(source, storage_options)
     return _native.read_message(
-        cls, opened, choose_format(opened.name, format), compression, limits
+        cls, opened, choose_format(own_path(opened.name or ""), format), compression, limits
     )
 
 

@@ -21,7 +21,7 @@ from typing import (
 from typing_extensions import Buffer, disjoint_base
 
 from tfmsg._descriptors import Descriptor, FieldDescriptor, OneofDescriptor
-from tfmsg._losses import Loss
+from tfmsg._loss import Loss
 from tfmsg.protos.xla import HloProto
 
 _Path: TypeAlias = str | os.PathLike[str]
@@ -39,12 +39,18 @@ VERSION: str
 @final
 class Limits:
     def __new__(
-        cls, *, max_depth: int = 100, max_decompressed_bytes: int | None = None
+        cls,
+        *,
+        max_depth: int = 100,
+        max_decompressed_bytes: int | None = None,
+        max_decoded_bytes: int | None = None,
     ) -> Self: ...
     @property
     def max_depth(self) -> int: ...
     @property
     def max_decompressed_bytes(self) -> int | None: ...
+    @property
+    def max_decoded_bytes(self) -> int | None: ...
     def __getnewargs_ex__(self) -> tuple[tuple[()], dict[str, Any]]: ...
 
 @final
@@ -222,9 +228,7 @@ class Table:
     def notes(self) -> list[str]: ...
     def losses(self) -> list[_Loss]: ...
     def schema_capsule(self) -> object: ...
-    def stream(
-        self, interruptible: bool, on_losses: Callable[[list[_Loss]], None] | None = None
-    ) -> Stream: ...
+    def stream(self, on_losses: Callable[[list[_Loss]], None] | None = None) -> Stream: ...
     def rows(self, limit: int | None) -> list[dict[str, Any]]: ...
     def write_text(self, file: IO[bytes], format: str, compression: str | None) -> None: ...
 

@@ -3,7 +3,7 @@
 from tfmsg import _native
 
 # Whatever could be made must load, however deep the limit was raised for it.
-_LIMITS = _native.Limits(max_depth=1000)
+_LIMITS = _native.Limits(max_depth=1000, max_decoded_bytes=1 << 62)
 
 
 def load_message(full_name: str, data: bytes) -> _native.Message:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
-from tfmsg import _native, _sources
+from tfmsg import _native, _remote, _sources
 from tfmsg._filters import integer, strings
 from tfmsg._losses import as_losses, warn_of
 from tfmsg._table import Table
@@ -38,7 +38,8 @@ def files_in(folder: str, storage_options: _Options = None) -> list[str]:
 
 
 def _relative(path: str, folder: str) -> str:
-    return path.removeprefix(folder).replace(os.sep, "/").strip("/")
+    inner = _sources.own_path(path).removeprefix(_sources.own_path(folder))
+    return inner.replace(os.sep, "/").strip("/")
 
 
 def _record_files(source: object, storage_options: _Options) -> list[object]:
@@ -50,7 +51,7 @@ def _record_files(source: object, storage_options: _Options) -> list[object]:
         found = [
             path
             for path in files_in(str(single), storage_options)
-            if not path.endswith(_NOT_RECORDS)
+            if not _sources.own_path(path).endswith(_NOT_RECORDS)
         ]
         if not found:
             raise FileNotFoundError(errno.ENOENT, "No record files in the directory", single)
@@ -214,7 +215,7 @@ def _event_files(source: object, storage_options: _Options) -> list[tuple[object
             found = [
                 path
                 for path in files_in(str(single), storage_options)
-                if "tfevents" in os.path.basename(path)
+                if "tfevents" in os.path.basename(_sources.own_path(path))
             ]
             if not found:
                 raise FileNotFoundError(
@@ -232,7 +233,9 @@ def _event_files(source: object, storage_options: _Options) -> list[tuple[object
 
 
 def _parts(path: str) -> list[str]:
-    whole = path if _sources.is_url(path) else os.path.abspath(path).replace(os.sep, "/")
+    whole = _sources.own_path(_sources.absolute(path)).replace(os.sep, "/")
+    # Runs in two archives are two runs, so the archive counts as a directory above them.
+    whole = f"{_remote.container(path)}/{whole}" if _sources.is_url(path) else whole
     return [part for part in whole.split("/") if part]
 
 

@@ -1,17 +1,23 @@
 """Files behind fsspec URLs. fsspec is imported when the first URL is used."""
 
+from __future__ import annotations
+
 import contextlib
 import errno
 import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeAlias
 
 from tfmsg import _native
 from tfmsg._extras import need
 
-StorageOptions: TypeAlias = Mapping[str, Any] | None
+TYPE_CHECKING = False  # Spares the import of typing.
+if TYPE_CHECKING:
+    from typing import Any, TypeAlias
+
+    StorageOptions: TypeAlias = Mapping[str, Any] | None
+
 
 # Each store has its own words for when a file last changed, and for a mark of its content.
 _TIME_KEYS = ("LastModified", "mtime", "updated", "last_modified", "created")

@@ -82,16 +82,15 @@ class Model:
     @property
     def assets(self) -> list[Asset]:
         """Each asset, and whether its file is there now."""
-        folder, is_remote = os.path.dirname(self._file), _sources.is_url(self._file)
+        folder, is_remote = _sources.parent(self._file), _sources.is_url(self._file)
         remote_files = set(_sources.walk(folder, self._storage_options)) if is_remote else set()
         assets = []
         for definition in self._asset_definitions():
             if (inside := _inside(definition.filename)) is None:
                 assets.append(Asset(definition, None, False))
             elif is_remote:
-                assets.append(
-                    Asset(definition, f"{folder}/{inside}", f"{folder}/{inside}" in remote_files)
-                )
+                path = _sources.join(folder, inside)
+                assets.append(Asset(definition, path, path in remote_files))
             else:
                 path = os.path.join(folder, inside.replace("/", os.sep))
                 assets.append(
@@ -137,8 +136,8 @@ def model_file(path: str, storage_options: Mapping[str, Any] | None = None) -> s
     if not _sources.is_folder(path, storage_options):
         return path
     if _sources.is_url(path):
-        present = set(_sources.walk(path.rstrip("/"), storage_options))
-        found = [file for name in _FILE_NAMES if (file := f"{path.rstrip('/')}/{name}") in present]
+        present = set(_sources.walk(path, storage_options))
+        found = [file for name in _FILE_NAMES if (file := _sources.join(path, name)) in present]
     else:
         found = [file for name in _FILE_NAMES if os.path.exists(file := os.path.join(path, name))]
     if not found:

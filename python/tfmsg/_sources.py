@@ -8,11 +8,13 @@ import io
 import os
 import re
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
 from tfmsg import _native, _remote
 
+TYPE_CHECKING = False  # Spares the import of typing.
 if TYPE_CHECKING:
+    from typing import BinaryIO, TypeAlias
+
     from typing_extensions import Buffer
 
     StorageOptions: TypeAlias = _remote.StorageOptions
@@ -36,11 +38,20 @@ def is_url(source: object) -> bool:
     return _URL.match(as_path(source) or "") is not None
 
 
+def is_pipe(path: str) -> bool:
+    """Whether a local path is a pipe or a device."""
+    return not os.path.isfile(path) and os.path.exists(path) and not os.path.isdir(path)
+
+
 def open_source(source: object, storage_options: StorageOptions = None) -> _native.Source:
     """Open one path, URL, bytes-like object or binary file."""
     if (path := as_path(source)) is not None:
         if is_url(path):
             return _remote.open_url(path, storage_options)
+        if is_pipe(path):
+            # Python's own open and read can be interrupted while they wait.
+            with open(path, "rb") as file:
+                return _native.Source.from_file(file, path)
         return _native.Source.from_path(path)
     if isinstance(source, io.TextIOBase):
         raise TypeError(f"{file_name(source) or 'the file'} must be opened in binary mode")
@@ -96,6 +107,15 @@ def _in_order(paths: Iterable[str]) -> list[str]:
 def absolute(path: str) -> str:
     """A name for the file that holds in a process with another working directory."""
     return path if is_url(path) else os.path.abspath(path)
+
+
+def own_path(path: str) -> str:
+    """What a file's name and directories are read from: of a URL, the part that holds them."""
+    return _remote.own_path(path) if is_url(path) else path
+
+
+def parent(path: str) -> str:
+    return _remote.parent(path) if is_url(path) else os.path.dirname(path)
 
 
 def join(folder: str, *names: str) -> str:

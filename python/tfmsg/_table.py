@@ -5,13 +5,16 @@ from __future__ import annotations
 import contextlib
 import warnings
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, BinaryIO
 
 from tfmsg import _native
 from tfmsg._extras import need
-from tfmsg._losses import Loss, as_losses, warn_of
+from tfmsg._losses import as_losses, warn_of
 
+TYPE_CHECKING = False  # Spares the import of typing.
 if TYPE_CHECKING:
+    from typing import Any, BinaryIO
+
+    from tfmsg._loss import Loss
     from tfmsg._sources import Path
 
 _ROWS_SHOWN = 20
@@ -73,7 +76,7 @@ class Table:
         return as_losses(self._table.losses())
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        stream = self._table.stream(False, lambda losses: warn_of(as_losses(losses), stacklevel=2))
+        stream = self._table.stream(lambda losses: warn_of(as_losses(losses), stacklevel=2))
         return stream.__arrow_c_stream__(requested_schema)
 
     def to_pylist(self) -> list[dict[str, Any]]:
@@ -97,7 +100,7 @@ class Table:
     def to_polars(self) -> Any:
         """Return a `polars.DataFrame`."""
         polars = need("polars", "polars")
-        with self._stream(interruptible=False) as stream:
+        with self._stream() as stream:
             return polars.DataFrame(stream)
 
     def write(self, path: Path, *, format: str | None = None) -> None:
@@ -124,9 +127,9 @@ class Table:
             write_parquet(stream, file)
 
     @contextlib.contextmanager
-    def _stream(self, interruptible: bool = True) -> Iterator[_native.Stream]:
+    def _stream(self) -> Iterator[_native.Stream]:
         """A stream for a consumer, whose failure is raised again as tfmsg's own error."""
-        stream = self._table.stream(interruptible)
+        stream = self._table.stream()
         try:
             yield stream
         except BaseException:

@@ -134,7 +134,13 @@ def to_numpy(tensor: TensorProto, *, limits: Limits | None = None) -> Any:
                 "Limits(max_decompressed_bytes=...) raises it",
                 field="TensorProto.tensor_shape",
             )
-        listed, values = values, numpy.zeros(count, dtype)
+        try:
+            listed, values = values, numpy.zeros(count, dtype)
+        except MemoryError:
+            raise LimitError(
+                f"TensorProto.tensor_shape: the shape {shape} does not fit in memory",
+                field="TensorProto.tensor_shape",
+            ) from None
         values[: len(listed)] = listed
         if len(listed) or dtype.hasobject:
             values[len(listed) :] = listed[-1:] if len(listed) else ""  # As TensorFlow: not b"".

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Self, Unpack
 from warnings import warn
 
 from tfmsg import _native, _trace_files
-from tfmsg._filters import Filters, checked, integer, strings
-from tfmsg._losses import Loss, as_losses, warn_of
+from tfmsg._filters import checked, integer, strings
+from tfmsg._losses import as_losses, warn_of
 from tfmsg._sources import absolute, open_source
 from tfmsg._table import Table
 
+TYPE_CHECKING = False  # Spares the import of typing.
 if TYPE_CHECKING:
+    from typing import Self, Unpack
+
+    from tfmsg._filters import Filters
+    from tfmsg._loss import Loss
     from tfmsg._sources import Path, Sources, StorageOptions
     from tfmsg.protos.tensorflow.profiler import XSpace
     from tfmsg.protos.xla import HloProto

@@ -1,5 +1,7 @@
 """Finds a trace's files in a run directory or a log directory."""
 
+from __future__ import annotations
+
 import collections
 import contextlib
 import errno
@@ -8,8 +10,20 @@ import os
 import re
 from warnings import warn
 
-from tfmsg._remote import StorageOptions
-from tfmsg._sources import absolute, entries, expand, is_folder, is_url, join, size_and_time
+from tfmsg._sources import (
+    absolute,
+    entries,
+    expand,
+    is_folder,
+    is_url,
+    join,
+    own_path,
+    size_and_time,
+)
+
+TYPE_CHECKING = False  # Spares the import of typing.
+if TYPE_CHECKING:
+    from tfmsg._sources import StorageOptions
 
 _MOST_FOLDERS_SEARCHED = 100
 _TRACE_NAME = re.compile(r"(?i)(.*?)\.?xplane\.pb(\.gz|\.zlib)?$")
@@ -17,7 +31,7 @@ _TRACE_NAME = re.compile(r"(?i)(.*?)\.?xplane\.pb(\.gz|\.zlib)?$")
 
 def host_of(path: str | None) -> str:
     """The host that a file's name implies, for a trace that names none."""
-    name = os.path.basename(path or "")
+    name = os.path.basename(own_path(path or ""))
     found = _TRACE_NAME.match(name)
     return (found[1] if found else os.path.splitext(name)[0]) or "unknown"
 
@@ -71,7 +85,7 @@ def _has_riegeli(folder: str, options: StorageOptions) -> bool:
 
 def _in_folder(folder: str, run: str | None, options: StorageOptions) -> list[str]:
     own = _hosts(folder, options)
-    if own and run in (None, os.path.basename(absolute(folder).rstrip("/"))):
+    if own and run in (None, os.path.basename(own_path(absolute(folder)).rstrip("/"))):
         return own
     runs = _runs(folder, options)
     if not runs and not own:

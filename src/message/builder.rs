@@ -150,9 +150,9 @@ impl Builder {
             let data =
                 if has_buffer(other) { other.clone() } else { other.call_method0("read")? };
             let data = bytes_like(&data, subject)?;
-            let (data, max_depth) = (data.as_bytes(), Limits::or_default(limits).max_depth);
+            let (data, limits) = (data.as_bytes(), Limits::or_default(limits));
             let parsed = released_if(slf.py(), data.len() >= LARGE_BYTES, || {
-                binary::decode(message_type, data, max_depth)
+                binary::decode(message_type, data, limits)
             })?;
             builder.merge(&*parsed, Some(data))
         } else {

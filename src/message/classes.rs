@@ -97,6 +97,8 @@ fn make_message_class(py: Python, message_type: &'static MessageType) -> PyResul
         "__match_args__",
         PyTuple::new(py, message_type.field_names().collect::<Vec<_>>())?,
     )?;
+    // Bound once, not at each call.
+    class.setattr("parse", class.getattr("parse")?)?;
     class.setattr("Builder", Lazy::Builder(message_type.id))?;
     class.setattr("__signature__", Lazy::Signature(message_type.id))?;
     let nested = |full_name: &'static str| {
@@ -149,6 +151,9 @@ pub fn enum_class(py: Python, id: usize) -> PyResult<&'static EnumClass> {
 /// The type that a class of messages or of builders is for.
 #[inline]
 pub fn type_of_class(class: &Bound<PyType>) -> PyResult<&'static MessageType> {
+    if let Some(message_type) = slots::type_of(class) {
+        return Ok(message_type);
+    }
     let id = class.getattr(intern!(class.py(), "_type_id")).and_then(|id| id.extract::<usize>());
     let found = id.ok().and_then(|id| SCHEMA.messages.get(id));
     found.ok_or_else(|| {

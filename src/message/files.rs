@@ -123,20 +123,21 @@ pub fn read_message<'py>(
     limits: Option<&Limits>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (message_type, limits) = (classes::type_of_class(cls)?, Limits::or_default(limits));
-    let (compression, max_depth) = (streams::compression(compression)?, limits.max_depth);
+    let (compression, limits) =
+        (streams::compression(compression)?, limits.for_input(source.0.size_bytes()));
     let parse = |plain: &tfmsg_wire::Source| {
         let mut buffer = Vec::new();
         let data = plain.read_all(&mut buffer)?;
         let parsed = match format {
-            "binary" => binary::decode(message_type, data, max_depth)
+            "binary" => binary::decode(message_type, data, limits)
                 .map_err(|error| lookalike::explain(error, plain)),
             "text" => text::decode_characters(data)
-                .and_then(|text| text::parse(message_type, &text, max_depth)),
+                .and_then(|text| text::parse(message_type, &text, limits)),
             _ => text::decode_characters(data).and_then(|text| {
                 json::parse(
                     message_type,
                     &text,
-                    json::ParseOptions { max_depth, ignore_unknown_fields: false },
+                    json::ParseOptions { limits, ignore_unknown_fields: false },
                 )
             }),
         };

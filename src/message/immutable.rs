@@ -37,7 +37,7 @@ impl Message {
     #[new]
     #[classmethod]
     #[pyo3(signature = (*positional, **fields), text_signature = "(**fields)")]
-    fn new<'py>(
+    pub(super) fn new<'py>(
         class: &Bound<'py, PyType>,
         positional: &Bound<PyTuple>,
         fields: Option<&Bound<PyDict>>,
@@ -113,9 +113,9 @@ impl Message {
         limits: Option<&Limits>,
     ) -> PyResult<Object<'py>> {
         let (message_type, data) = (type_of_class(class)?, bytes_like(data, "data")?);
-        let (data, max_depth) = (data.as_bytes(), Limits::or_default(limits).max_depth);
+        let (data, limits) = (data.as_bytes(), Limits::or_default(limits));
         let message = released_if(class.py(), data.len() >= LARGE_BYTES, || {
-            binary::decode(message_type, data, max_depth)
+            binary::decode(message_type, data, limits)
         })?;
         to_python::message(class.py(), View::new(message))
     }
@@ -193,9 +193,8 @@ impl Message {
         text: &Object,
         limits: Option<&Limits>,
     ) -> PyResult<Object<'py>> {
-        let (message_type, max_depth) =
-            (type_of_class(class)?, Limits::or_default(limits).max_depth);
-        files::parse_characters(class.py(), text, |text| text::parse(message_type, text, max_depth))
+        let (message_type, limits) = (type_of_class(class)?, Limits::or_default(limits));
+        files::parse_characters(class.py(), text, |text| text::parse(message_type, text, limits))
     }
 
     /// Return text format, as Google's `text_format.MessageToString` does.
@@ -213,10 +212,8 @@ impl Message {
         limits: Option<&Limits>,
     ) -> PyResult<Object<'py>> {
         let message_type = type_of_class(class)?;
-        let options = json::ParseOptions {
-            max_depth: Limits::or_default(limits).max_depth,
-            ignore_unknown_fields,
-        };
+        let options =
+            json::ParseOptions { limits: Limits::or_default(limits), ignore_unknown_fields };
         files::parse_characters(class.py(), text, |text| json::parse(message_type, text, options))
     }
 

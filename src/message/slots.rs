@@ -47,8 +47,11 @@ pub fn subclass<'py>(
             method.doc(&SCHEMA, message_type)
         )),
     };
-    let properties: Vec<_> =
-        message_type.fields.iter().map(property).chain([Default::default()]).collect();
+    // An entry that CPython is not shown leads from the class back to its type: see `type_of`.
+    let closure = std::ptr::from_ref(message_type).cast_mut().cast();
+    let hidden = ffi::PyGetSetDef { closure, ..Default::default() };
+    let properties = message_type.fields.iter().map(property).chain([Default::default()]);
+    let properties: Vec<_> = [hidden].into_iter().chain(properties).collect();
     let methods = classes::methods(message_type).iter().enumerate();
     let methods = methods.filter(|(_, method)| is_builder || !method.operation.needs_builder());
     let methods: Vec<_> = methods.map(method).chain([ffi::PyMethodDef::zeroed()]).collect();
@@ -56,9 +59,10 @@ pub fn subclass<'py>(
     // subclasses, an instance is freed sooner.
     let deallocate = unsafe { ffi::PyType_GetSlot(base.as_type_ptr(), ffi::Py_tp_dealloc) };
     let mut slots = [
-        (ffi::Py_tp_getset, properties.leak().as_mut_ptr().cast()),
+        (ffi::Py_tp_getset, properties.leak().as_mut_ptr().wrapping_add(1).cast()),
         (ffi::Py_tp_methods, methods.leak().as_mut_ptr().cast()),
         (ffi::Py_tp_dealloc, deallocate),
+        if is_builder { (0, null_mut()) } else { (ffi::Py_tp_new, construct as *mut c_void) },
         (0, null_mut()),
     ]
     .map(|(slot, pfunc)| ffi::PyType_Slot { slot, pfunc });
@@ -78,6 +82,36 @@ pub fn subclass<'py>(
         )
     };
     Ok(class?.cast_into()?)
+}
+
+/// The type of a class of messages, without the lookup of an attribute.
+#[inline]
+pub fn type_of(class: &Bound<PyType>) -> Option<&'static MessageType> {
+    // SAFETY: only `subclass` gives a class `construct`, such a class has no subclass, and its
+    // table of properties follows the hidden entry.
+    unsafe {
+        let slot = |slot| ffi::PyType_GetSlot(class.as_type_ptr(), slot);
+        (slot(ffi::Py_tp_new) == construct as *mut c_void)
+            .then(|| &*(*slot(ffi::Py_tp_getset).cast::<ffi::PyGetSetDef>().sub(1)).closure.cast())
+    }
+}
+
+/// `Message.__new__`, without the copy of the keywords that pyo3 makes.
+unsafe extern "C" fn construct(
+    class: *mut ffi::PyTypeObject,
+    positional: *mut PyObject,
+    fields: *mut PyObject,
+) -> *mut PyObject {
+    // SAFETY: CPython holds the GIL, and gives a class, a tuple, and a dict or null.
+    unsafe {
+        enter(class.cast(), null_mut(), |class| {
+            let positional = Borrowed::from_ptr(class.py(), positional);
+            let fields = Borrowed::from_ptr_or_opt(class.py(), fields);
+            let fields = fields.as_deref().map(|fields| fields.cast_unchecked());
+            Message::new(class.cast_unchecked(), &positional.cast_unchecked(), fields)
+                .map(Bound::into_ptr)
+        })
+    }
 }
 
 fn text_signature(method: &Method) -> String {

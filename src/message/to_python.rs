@@ -71,24 +71,43 @@ fn member(py: Python<'_>, enum_id: u16, number: i32) -> PyResult<Bound<'_, PyAny
     }
 }
 
+/// Keeps the frames of the recursion small, for threads with little stack.
+#[inline(always)]
+fn element<'py>(py: Python<'py>, kind: Kind, value: ValueRef) -> PyResult<Bound<'py, PyAny>> {
+    #[inline(never)]
+    fn leaf<'py>(py: Python<'py>, kind: Kind, value: ValueRef) -> PyResult<Bound<'py, PyAny>> {
+        scalar(py, kind, value, Form::Plain)
+    }
+    match value {
+        ValueRef::Message(child) => dict(py, child).map(Bound::into_any),
+        _ => leaf(py, kind, value),
+    }
+}
+
 /// The fields that are present, with each child message as a dict too.
 pub fn dict<'py>(py: Python<'py>, message: &dyn Reflect) -> PyResult<Bound<'py, PyDict>> {
     py.check_signals()?;
     let fields = PyDict::new(py);
     for (field, content) in message.present_fields() {
-        let plain = |value| scalar(py, field.kind, value, Form::Plain);
+        let plain = |value| element(py, field.kind, value);
         let content = match (content, field.shape) {
             (FieldRef::One(value), _) => plain(value)?,
             (FieldRef::Map(map), Shape::Map { key: key_kind }) => {
                 let entries = PyDict::new(py);
                 for (key, value) in map.entries() {
-                    entries.set_item(scalar(py, key_kind, key, Form::Plain)?, plain(value)?)?;
+                    entries.set_item(element(py, key_kind, key)?, plain(value)?)?;
                 }
                 entries.into_any()
             }
             (list, _) => {
-                PyList::new(py, list.list().values().map(plain).collect::<PyResult<Vec<_>>>()?)?
-                    .into_any()
+                let (list, items) = (list.list(), PyList::empty(py));
+                for index in 0..list.len() {
+                    items.append(plain(list.at(index))?)?;
+                    if index % (1 << 16) == 0 {
+                        py.check_signals()?;
+                    }
+                }
+                items.into_any()
             }
         };
         fields.set_item(field.name, content)?;

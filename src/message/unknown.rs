@@ -2,7 +2,7 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyIterator, PyList};
+use pyo3::types::PyBytes;
 use tfmsg_messages::Unknown;
 use tfmsg_wire::{Limits, Reader, WireValue};
 
@@ -18,14 +18,53 @@ use crate::streams::bytes_like;
 #[pyclass(module = "tfmsg", frozen)]
 pub struct UnknownFieldSet(pub(super) Unknown);
 
-fn fields(data: &[u8]) -> tfmsg_wire::Result<Vec<(u32, WireValue<'_>)>> {
-    let (mut reader, mut fields) =
-        (Reader::with_max_depth(data, Limits::GREATEST_DEPTH), Vec::new());
+fn reader(data: &[u8]) -> Reader<'_> {
+    Reader::with_max_depth(data, Limits::GREATEST_DEPTH)
+}
+
+/// Fails unless the fields are well formed.
+fn count(data: &[u8]) -> PyResult<usize> {
+    let (mut reader, mut count) = (reader(data), 0);
     while reader.has_more() {
-        let key = reader.key()?;
-        fields.push((key, reader.value(key)?));
+        reader.key().and_then(|key| reader.skip(key)).or_raise()?;
+        count += 1;
     }
-    Ok(fields)
+    Ok(count)
+}
+
+#[pyclass(module = "tfmsg._native")]
+struct UnknownFieldIterator {
+    fields: Unknown,
+    position: usize,
+}
+
+#[pymethods]
+impl UnknownFieldIterator {
+    fn __iter__(slf: Py<Self>) -> Py<Self> {
+        slf
+    }
+
+    fn __next__<'py>(
+        &mut self,
+        py: Python<'py>,
+    ) -> PyResult<Option<(u32, u32, Bound<'py, PyAny>)>> {
+        let mut reader = reader(self.fields.bytes());
+        reader.seek(self.position);
+        if !reader.has_more() {
+            return Ok(None);
+        }
+        let key = reader.key().or_raise()?;
+        let value = match reader.value(key).or_raise()? {
+            WireValue::Varint(number) | WireValue::Fixed64(number) => {
+                number.into_bound_py_any(py)?
+            }
+            WireValue::Fixed32(number) => number.into_bound_py_any(py)?,
+            WireValue::Delimited(data) => PyBytes::new(py, data).into_any(),
+            WireValue::Group(data) => UnknownFieldSet::of(data).into_bound_py_any(py)?,
+        };
+        self.position = reader.position();
+        Ok(Some((key >> 3, key & 7, value)))
+    }
 }
 
 impl UnknownFieldSet {
@@ -47,7 +86,7 @@ impl UnknownFieldSet {
     #[staticmethod]
     fn parse(data: &Bound<PyAny>) -> PyResult<Self> {
         let data = bytes_like(data, "data")?;
-        fields(data.as_bytes()).or_raise().map(|_| Self::of(data.as_bytes()))
+        count(data.as_bytes()).map(|_| Self::of(data.as_bytes()))
     }
 
     /// Return the fields in the wire format, as they came.
@@ -55,24 +94,12 @@ impl UnknownFieldSet {
         self.0.bytes()
     }
 
-    fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyIterator>> {
-        let all = PyList::empty(py);
-        for (key, value) in fields(self.0.bytes()).or_raise()? {
-            let value = match value {
-                WireValue::Varint(number) | WireValue::Fixed64(number) => {
-                    number.into_bound_py_any(py)?
-                }
-                WireValue::Fixed32(number) => number.into_bound_py_any(py)?,
-                WireValue::Delimited(data) => PyBytes::new(py, data).into_any(),
-                WireValue::Group(data) => Self::of(data).into_bound_py_any(py)?,
-            };
-            all.append((key >> 3, key & 7, value))?;
-        }
-        all.try_iter()
+    fn __iter__(&self) -> UnknownFieldIterator {
+        UnknownFieldIterator { fields: self.0.clone(), position: 0 }
     }
 
     fn __len__(&self) -> PyResult<usize> {
-        Ok(fields(self.0.bytes()).or_raise()?.len())
+        count(self.0.bytes())
     }
 
     fn __eq__(&self, other: &Self) -> bool {

@@ -67,7 +67,7 @@ def _nest(events):
         holders = [other for other in still_open if _end_ps(other) >= _end_ps(event)]
         if holders:
             parent = holders[-1]
-            parent["self_ps"] = max(0, parent["self_ps"] - event["duration_ps"])
+            parent["self_ps"] = max(0, parent["self_ps"] - max(0, event["duration_ps"]))
             event["depth"] = parent["depth"] + 1
         still_open.append(event)
 

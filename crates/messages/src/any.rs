@@ -1,7 +1,7 @@
 //! `google.protobuf.Any`: a message of any type, as its type's name and its bytes.
 
 use tfmsg_schema::MessageType;
-use tfmsg_wire::{Error, Result};
+use tfmsg_wire::{Error, Limits, Result};
 
 use crate::google::protobuf::Any;
 use crate::{EcoBytes, Reflect, SCHEMA, Shared, binary};
@@ -28,5 +28,5 @@ pub(crate) fn type_of(type_url: &str) -> Result<&'static MessageType> {
 }
 
 pub fn unpack(any: &Any, max_depth: u32) -> Result<Shared> {
-    binary::decode(type_of(&any.type_url)?, &any.value, max_depth)
+    binary::decode(type_of(&any.type_url)?, &any.value, Limits { max_depth, ..Limits::default() })
 }

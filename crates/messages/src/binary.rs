@@ -1,20 +1,22 @@
 //! Whole messages to and from the wire format.
 
 use tfmsg_schema::MessageType;
-use tfmsg_wire::{Reader, Result, Writer, parallel};
+use tfmsg_wire::memory::Budget;
+use tfmsg_wire::{Limits, Reader, Result, Writer, parallel};
 
 use crate::{Reflect, Shared, new_message, unshare};
 
 #[inline]
-pub fn decode(message_type: &MessageType, data: &[u8], max_depth: u32) -> Result<Shared> {
+pub fn decode(message_type: &MessageType, data: &[u8], limits: Limits) -> Result<Shared> {
     let mut message = new_message(message_type);
-    merge(unshare(&mut message), data, max_depth)?;
+    merge(unshare(&mut message), data, limits)?;
     Ok(message)
 }
 
 #[inline]
-pub fn merge(message: &mut dyn Reflect, data: &[u8], max_depth: u32) -> Result<()> {
-    let mut reader = Reader::with_max_depth(data, max_depth);
+pub fn merge(message: &mut dyn Reflect, data: &[u8], limits: Limits) -> Result<()> {
+    let mut budget = limits.budget(data.len());
+    let mut reader = Reader::with_max_depth(data, limits.max_depth).charging(budget.open());
     if data.len() >= crate::codec::PARALLEL_READ_BYTES {
         reader.threads = parallel::all_cores();
     }
@@ -22,8 +24,20 @@ pub fn merge(message: &mut dyn Reflect, data: &[u8], max_depth: u32) -> Result<(
 }
 
 /// Merges some of the fields of a message that lies `depth` deep in a larger input.
-pub fn merge_part(message: &mut dyn Reflect, fields: &[u8], depth: u32) -> Result<()> {
-    message.merge_wire(&mut Reader::new(fields).at_depth(depth))
+pub fn merge_part(
+    message: &mut dyn Reflect,
+    fields: &[u8],
+    depth: u32,
+    max_depth: u32,
+    budget: &Budget,
+) -> Result<()> {
+    budget.lend(|allowance| {
+        let mut reader =
+            Reader::with_max_depth(fields, max_depth).at_depth(depth).charging(allowance.clone());
+        let merged = message.merge_wire(&mut reader);
+        *allowance = reader.allowance;
+        merged
+    })
 }
 
 #[inline]

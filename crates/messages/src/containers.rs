@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ecow::EcoVec;
+use tfmsg_wire::Result;
+use tfmsg_wire::memory::Allowance;
 
 use crate::{Element, ValueRef};
 
@@ -19,6 +21,8 @@ pub trait List: Any + Send + Sync {
     /// Appends a list of the same type. An empty list shares the other's elements.
     fn append_list(&mut self, other: &dyn List);
     fn share(&self) -> Box<dyn List>;
+    /// How many elements fit without growing, and the size of each in bytes.
+    fn room(&self) -> (usize, usize);
 }
 
 impl dyn List {
@@ -34,6 +38,13 @@ impl dyn List {
     #[inline]
     pub fn push_default(&mut self) -> &mut dyn Element {
         self.insert_at(self.len())
+    }
+
+    /// Charges for one more element.
+    #[inline]
+    pub(crate) fn charge_push(&self, allowance: &mut Allowance) -> Result<()> {
+        let (capacity, item_bytes) = self.room();
+        allowance.grow(self.len(), capacity, 1, item_bytes)
     }
 
     pub fn typed<T: 'static>(&self) -> Option<&EcoVec<T>> {
@@ -78,6 +89,10 @@ impl<T: Element + Clone + Default> List for EcoVec<T> {
 
     fn share(&self) -> Box<dyn List> {
         Box::new(self.clone())
+    }
+
+    fn room(&self) -> (usize, usize) {
+        (self.capacity(), size_of::<T>())
     }
 }
 

@@ -25,6 +25,9 @@ impl Unknown {
     #[cold]
     pub(crate) fn keep(&mut self, reader: &mut Reader, key: u32, start: usize) -> Result<()> {
         reader.skip(key)?;
+        let (len, capacity) = self.0.as_ref().map_or((0, 0), |kept| (kept.len(), kept.capacity()));
+        let count = reader.position() - start;
+        reader.allowance.grow(len, capacity, count + if len == 0 { 64 } else { 0 }, 1)?;
         self.extend(reader.since(start));
         Ok(())
     }

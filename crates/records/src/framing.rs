@@ -12,6 +12,7 @@ const FOOTER_BYTES: usize = 4;
 const READ_BYTES: usize = 256 << 10;
 /// No deflate stream inflates by more.
 const GREATEST_RATIO: u64 = 1032;
+const RAISE_LIMIT: &str = "Limits(max_decompressed_bytes=...) raises the limit";
 
 pub fn write_record(out: &mut dyn Write, data: &[u8]) -> io::Result<()> {
     let length = (data.len() as u64).to_le_bytes();
@@ -136,7 +137,12 @@ impl Frames {
             interrupt::poll()?;
             let room = self.unread.end + READ_BYTES.min(self.greatest_size as usize).max(1);
             if self.buffer.len() < room {
-                let grown = self.buffer.try_reserve(room - self.buffer.len());
+                // It doubles, but not past the record's size.
+                let capacity = (2 * self.buffer.capacity()).min(size + READ_BYTES).max(room);
+                let grown = match self.buffer.capacity() < room {
+                    true => self.buffer.try_reserve_exact(capacity - self.buffer.len()),
+                    false => Ok(()),
+                };
                 grown.map_err(|_| {
                     Error::limit(format!("a record of {size} bytes does not fit in memory"))
                         .at(self.offset)
@@ -182,9 +188,7 @@ impl Frames {
                 "a record of {length} bytes passes the limit of {}",
                 self.longest_record
             ));
-            return Err(error
-                .at(self.offset)
-                .with_hint("Limits(max_decompressed_bytes=...) raises the limit"));
+            return Err(error.at(self.offset).with_hint(RAISE_LIMIT));
         }
         let data_end = HEADER_BYTES + length as usize;
         if !self.has(data_end + FOOTER_BYTES)? {
@@ -245,8 +249,15 @@ impl Frames {
                 return Ok(());
             }
         }
+        let damage_offset = self.offset;
         while self.has(HEADER_BYTES + 1)? {
-            self.advance(1);
+            // A header is never all zeros, as the checksum of a length of 0 is not.
+            let zeros = self.unread().iter().take_while(|byte| **byte == 0).count();
+            self.advance(zeros.saturating_sub(HEADER_BYTES).max(1));
+            if self.offset - damage_offset > self.longest_record {
+                let cause = format!("the damage goes on for over {} bytes", self.longest_record);
+                return Err(Error::limit(cause).at(damage_offset).with_hint(RAISE_LIMIT));
+            }
             // No real length uses its top two bytes, and that is far quicker to see than a checksum.
             if self.unread()[6..8] == [0, 0] && record_length(self.unread()).is_some() {
                 match self.peek()? {

@@ -7,9 +7,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tfmsg_table::Loss;
 use tfmsg_wire::compression::Compression;
-use tfmsg_wire::{Error, ErrorKind, Limits, Result, Source, interrupt};
+use tfmsg_wire::{Error, ErrorKind, Limits, Result, Source, interrupt, memory};
 
 use crate::framing::{Frame, Frames};
+
+const LARGE_RECORD_BYTES: usize = 8 << 20;
+/// Roughly what a loss takes, here and in the caller's copy.
+const LOSS_BYTES: usize = 1024;
 
 /// A path is opened only when its turn comes, as a data set can have more files than a process may hold.
 #[derive(Clone)]
@@ -58,6 +62,8 @@ pub struct Block {
     data: Vec<u8>,
     places: Vec<Place>,
     names: Vec<(usize, Option<String>)>,
+    /// Of the largest file that the records come from, as it is stored.
+    stored_bytes: u64,
 }
 
 impl Block {
@@ -78,6 +84,11 @@ impl Block {
     pub fn record(&self, row: usize) -> &[u8] {
         &self.data
             [row.checked_sub(1).map_or(0, |before| self.places[before].end)..self.places[row].end]
+    }
+
+    /// The limits for what is decoded from these records.
+    pub fn limits(&self, given: Limits) -> Limits {
+        given.for_input(self.stored_bytes.min(self.data.len() as u64))
     }
 
     /// The position of a record's file among the inputs.
@@ -136,19 +147,25 @@ impl Records {
     /// Fails, or notes the loss of a record whose content is bad if the caller asked to skip such.
     pub fn refuse(&self, error: Error, block: &Block, row: usize) -> Result<()> {
         let error = block.locate(error, row);
-        if !self.options.skip_damage {
+        if !self.options.skip_damage || error.is_external() {
             return Err(error);
         }
-        self.lose(Loss::new(&error, Some(block.record(row).len() as u64 + 16)));
-        Ok(())
+        self.lose(Loss::new(&error, Some(block.record(row).len() as u64 + 16)), block.stored_bytes)
     }
 
     pub fn losses(&self) -> Vec<Loss> {
         tfmsg_table::in_file_order(&self.losses)
     }
 
-    fn lose(&self, loss: Loss) {
-        self.losses.lock().unwrap_or_else(PoisonError::into_inner).push(loss);
+    /// Notes a loss in a file of `stored_bytes`.
+    fn lose(&self, loss: Loss, stored_bytes: u64) -> Result<()> {
+        let mut losses = self.losses.lock().unwrap_or_else(PoisonError::into_inner);
+        let budget = self.options.limits.budget(stored_bytes as usize * self.inputs.len());
+        let room =
+            budget.holds(losses.len() * LOSS_BYTES).and_then(|()| memory::check_room(LOSS_BYTES));
+        room.map_err(|error| error.in_field("losses").in_file(loss.path.as_deref()))?;
+        losses.push(loss);
+        Ok(())
     }
 }
 
@@ -208,9 +225,16 @@ impl Pass {
             match if offset < file.bytes.end { file.frames.next_frame()? } else { Frame::End } {
                 Frame::Record(place) if is_own => {
                     if block.names.last().is_none_or(|named| named.0 != file.position) {
+                        block.stored_bytes =
+                            block.stored_bytes.max(file.frames.source.size_bytes());
                         block
                             .names
                             .push((file.position, file.frames.source.name().map(str::to_owned)));
+                    }
+                    if place.len() >= LARGE_RECORD_BYTES {
+                        memory::check_room(block.data.len() + place.len())
+                            .map_err(|error| error.at(offset))?;
+                        block.data.reserve_exact(place.len());
                     }
                     block.data.extend_from_slice(file.frames.data(place));
                     block.places.push(Place {
@@ -222,6 +246,9 @@ impl Pass {
                 }
                 Frame::Record(_) => {}
                 Frame::Damage(mut damage) => {
+                    if !options.is_live {
+                        file.frames.source.check_unchanged()?;
+                    }
                     // A flipped bit is one fault to the caller, whichever layer notices it.
                     if matches!(damage.kind(), ErrorKind::Decode) {
                         damage = Error::new(ErrorKind::Checksum, damage.cause()).at(offset);
@@ -240,10 +267,9 @@ impl Pass {
                         if !options.skip_damage {
                             return Err(damage);
                         }
-                        self.records.lose(Loss::new(
-                            &damage,
-                            Some(file.frames.offset - offset).filter(|size| *size > 0),
-                        ));
+                        let size_bytes = Some(file.frames.offset - offset).filter(|size| *size > 0);
+                        let stored_bytes = file.frames.source.size_bytes();
+                        self.records.lose(Loss::new(&damage, size_bytes), stored_bytes)?;
                     }
                 }
                 Frame::End => {

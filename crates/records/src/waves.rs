@@ -7,6 +7,14 @@ use crate::reading::{Block, Input, Pass, Records};
 /// How much is read before threads are started on it.
 const WAVE_BYTES_PER_THREAD: usize = 2 << 20;
 
+#[derive(Clone, Copy)]
+pub struct BlockBounds {
+    pub most_records: usize,
+    pub most_bytes: usize,
+    /// What even an empty record adds to the result.
+    pub result_bytes_per_record: usize,
+}
+
 /// Blocks, and what ended the pass after them.
 type Wave = (Vec<Block>, Option<Error>);
 
@@ -16,18 +24,21 @@ enum Job<'a> {
 }
 
 impl Pass {
-    fn wave(&mut self, threads: usize, most_records: usize, most_bytes: usize) -> Wave {
+    fn wave(&mut self, threads: usize, bounds: BlockBounds) -> Wave {
+        let BlockBounds { most_records, most_bytes, result_bytes_per_record } = bounds;
         let (mut blocks, mut size_bytes) = (Vec::new(), 0);
         while blocks.len() < 2 * threads - 1 || size_bytes < threads * WAVE_BYTES_PER_THREAD {
             match self.block(most_records, most_bytes) {
                 Ok(Some(block)) => {
-                    size_bytes += block.size_bytes();
+                    size_bytes += block.size_bytes().max(block.len() * result_bytes_per_record);
                     blocks.push(block);
                 }
                 ended => return (blocks, ended.err()),
             }
             // Where records are large, one block for each thread is enough to hold.
-            if blocks.len() >= threads && size_bytes >= 8 * threads * WAVE_BYTES_PER_THREAD {
+            let is_enough =
+                blocks.len() >= threads && size_bytes >= 8 * threads * WAVE_BYTES_PER_THREAD;
+            if is_enough || size_bytes >= 64 * threads * WAVE_BYTES_PER_THREAD {
                 break;
             }
         }
@@ -38,8 +49,7 @@ impl Pass {
     /// input is remote: only the calling thread may fetch.
     pub fn map_blocks<T: Send>(
         mut self,
-        most_records: usize,
-        most_bytes: usize,
+        bounds: BlockBounds,
         work: impl Fn(&Records, &Block) -> Result<T> + Send + Sync,
     ) -> impl Iterator<Item = Result<T>> + Send {
         let (threads, records, mut ahead) = (parallel::all_cores(), self.records.clone(), None);
@@ -47,7 +57,7 @@ impl Pass {
             .inputs
             .iter()
             .any(|input| matches!(input, Input::Opened(source) if source.is_remote()));
-        let read = move |pass: &mut Self| pass.wave(threads, most_records, most_bytes);
+        let read = move |pass: &mut Self| pass.wave(threads, bounds);
         let next_results = move || {
             let (blocks, fault) = ahead.take().unwrap_or_else(|| read(&mut self));
             let reading =

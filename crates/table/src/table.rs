@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::{Field, Schema, SchemaRef};
-use tfmsg_wire::{Error, Result, interrupt, parallel};
+use tfmsg_wire::{Error, Result, interrupt, memory, parallel};
 
 use crate::{Cell, Column, ColumnType};
 
@@ -69,7 +69,9 @@ impl Table {
                 built.iter_mut().zip(row).try_for_each(|(column, cell)| column.push(&cell))?;
             }
             let arrays: Vec<_> = built.into_iter().map(Column::finish).collect();
+            memory::check_room(arrays.iter().map(|array| array.get_buffer_memory_size()).sum())?;
             batches.push(batch(&schema, arrays[0].len(), arrays)?);
+            interrupt::poll()?;
         }
         Ok(Self::new(schema, move || Ok(Box::new(batches.clone().into_iter().map(Ok)))))
     }

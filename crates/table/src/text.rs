@@ -4,7 +4,7 @@ use std::io::Write;
 
 use arrow_array::RecordBatch;
 use base64::Engine;
-use tfmsg_messages::{json, push_double};
+use tfmsg_messages::{Milestone, json, push_double};
 use tfmsg_wire::{Result, parallel};
 
 use crate::{Cell, Table, cell_at};
@@ -35,8 +35,9 @@ pub fn write_text(table: &Table, format: TextFormat, out: &mut dyn Write) -> Res
     for batch in table.batches() {
         let batch = batch?;
         let render = |(): &mut (), job: usize| {
-            let mut text = String::new();
+            let (mut text, mut milestone) = (String::new(), Milestone::FIRST);
             for row in job * ROWS_PER_JOB..batch.num_rows().min((job + 1) * ROWS_PER_JOB) {
+                milestone.approach(&mut text, 0);
                 push_row(&mut text, format, &names, &batch, row);
             }
             Ok(text)

@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 use tfmsg_messages::binary;
 use tfmsg_messages::tensorflow::profiler::{XEventMetadata, XLine, XPlane, XSpace, XStat};
 use tfmsg_table::Loss;
-use tfmsg_wire::{Error, Result, Source};
+use tfmsg_wire::memory::Budget;
+use tfmsg_wire::{Error, Limits, Result, Source};
 
 use crate::analysis::Step;
 use crate::dictionary::{Dictionary, NameId};
@@ -20,6 +21,8 @@ pub struct Trace {
     pub(crate) chunks: Vec<Chunk>,
     pub(crate) names: Names,
     pub(crate) threads: usize,
+    /// With its default for decoding fixed by the size of the inputs as stored.
+    pub(crate) limits: Limits,
     /// For each stat's name, the kinds of value that it has on events; found on first need.
     pub(crate) stat_kinds: OnceLock<Vec<u8>>,
     /// Found on first need.
@@ -121,6 +124,11 @@ impl Trace {
             .collect()
     }
 
+    /// For what one query keeps of the events.
+    pub(crate) fn budget(&self) -> Budget {
+        self.limits.budget(0)
+    }
+
     pub(crate) fn plane_of(&self, line: &Line) -> &Plane {
         &self.planes[line.plane]
     }
@@ -137,9 +145,14 @@ impl Trace {
         let (source, mut header, mut buffer) =
             (self.source_of(plane), XPlane::default(), Vec::new());
         source.check_unchanged()?;
+        let budget = self.budget();
         for range in &plane.header_ranges {
-            // Opening has read these bytes, so a fault here is one that was salvaged and reported.
-            let _ = binary::merge_part(&mut header, source.read(range.clone(), &mut buffer)?, 1);
+            let fields = source.read(range.clone(), &mut buffer)?;
+            match binary::merge_part(&mut header, fields, 1, self.limits.max_depth, &budget) {
+                // Opening has read these bytes, so any damage has been salvaged and reported.
+                Err(error) if !error.is_damage() => return Err(error.in_file(source.name())),
+                _ => {}
+            }
         }
         Ok(header)
     }

@@ -8,7 +8,8 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use tfmsg_wire::Result;
+use tfmsg_wire::memory::{self, Budget};
+use tfmsg_wire::{Result, interrupt};
 
 use crate::model::Trace;
 use crate::scan::Decoded;
@@ -42,6 +43,12 @@ impl Span {
         self.own_ps.max(0)
     }
 
+    /// Takes a child's time. A child of negative duration gives none back.
+    #[inline(always)]
+    fn lose(&mut self, child_ps: i64) {
+        self.own_ps = self.own_ps.saturating_sub(child_ps.max(0));
+    }
+
     #[inline(always)]
     fn order(&self) -> Order {
         (self.start_ps, Reverse(self.end_ps))
@@ -67,17 +74,14 @@ pub fn nest(
     mut close: impl FnMut(&Span),
 ) -> Edge {
     if !spans.is_sorted_by_key(Span::order) {
-        spans.sort_by_key(Span::order);
+        interrupt::sort_by(spans, |a, b| a.order().cmp(&b.order()));
     }
     let first_and_last = spans.first().map(Span::order).zip(spans.last().map(Span::order));
     let (mut roots, mut open) = (Vec::new(), Vec::<Span>::new());
-    for span in spans.iter() {
-        while let Some(done) = open.pop_if(|top| top.end_ps < span.end_ps) {
-            close(&done);
-        }
+    for (index, span) in spans.iter().enumerate() {
         let depth = match open.last_mut() {
             Some(parent) => {
-                parent.own_ps = parent.own_ps.saturating_sub(span.duration_ps());
+                parent.lose(span.duration_ps());
                 parent.depth + 1
             }
             None => {
@@ -85,13 +89,29 @@ pub fn nest(
                 root_depth(roots.len() - 1)
             }
         };
-        open.push(Span { depth, ..*span });
+        let span = Span { depth, ..*span };
+        // Most spans have no child, and need not go on the stack.
+        match spans.get(index + 1).filter(|next| next.end_ps > span.end_ps) {
+            None => open.push(span),
+            Some(next) => {
+                close(&span);
+                while let Some(done) = open.pop_if(|top| top.end_ps < next.end_ps) {
+                    close(&done);
+                }
+            }
+        }
     }
     Edge { first_and_last, roots, open }
 }
 
 /// Nests all the spans of a line.
 pub fn nest_whole(spans: &mut [Span], mut close: impl FnMut(&Span)) {
+    interrupt::checkpoint(2 * size_of_val(spans));
+    let mut pace = interrupt::Pace::default();
+    let mut close = |span: &Span| {
+        pace.step();
+        close(span)
+    };
     nest(spans, |_| 0, &mut close).open.iter().for_each(close);
 }
 
@@ -102,6 +122,8 @@ pub struct Seam {
     last: Option<Order>,
     /// Each with the chunk that it came from.
     open: Vec<(Span, usize)>,
+    /// The most that have been open at once, which is what has been charged for.
+    deepest: usize,
     /// The lines found to be out of order. What was closed on them is wrong.
     pub unordered: Vec<usize>,
 }
@@ -113,13 +135,14 @@ impl Seam {
         line: usize,
         chunk: usize,
         edge: Edge,
+        budget: &Budget,
         mut close: impl FnMut(&Span, usize),
-    ) -> Vec<(u32, u32)> {
+    ) -> Result<Vec<(u32, u32)>> {
         if std::mem::replace(&mut self.line, line) != line {
             self.finish(&mut close);
         }
         let mut depths = Vec::new();
-        let Some((first, last)) = edge.first_and_last else { return depths };
+        let Some((first, last)) = edge.first_and_last else { return Ok(depths) };
         if self.last.replace(last).is_some_and(|before| before > first)
             && self.unordered.last() != Some(&line)
         {
@@ -133,10 +156,15 @@ impl Seam {
                 depths.push((index as u32, self.open.len() as u32));
             }
             let Some((parent, _)) = self.open.last_mut() else { break };
-            parent.own_ps = parent.own_ps.saturating_sub(duration_ps);
+            parent.lose(duration_ps);
         }
+        let (len, item_bytes) = (self.open.len(), size_of::<(Span, usize)>());
+        let deeper = (len + edge.open.len()).saturating_sub(self.deepest);
+        self.deepest += deeper;
+        budget.spend(2 * deeper * item_bytes)?;
+        memory::check_growth(len, self.open.capacity(), edge.open.len(), item_bytes)?;
         self.open.extend(edge.open.into_iter().map(|span| (span, chunk)));
-        depths
+        Ok(depths)
     }
 
     pub fn finish(&mut self, mut close: impl FnMut(&Span, usize)) {
@@ -183,13 +211,16 @@ impl Nesting {
             (Seam::default(), Vec::new(), HashMap::<_, Vec<_>>::default());
         let mut close =
             |span: &Span, chunk| closed.entry(chunk).or_default().push((span.tag, span.self_ps()));
+        let budget = trace.budget();
         let edge = |(): &mut (), chunk: Decoded| Ok(nest(&mut spans_of(&chunk, 0), |_| 0, |_| {}));
         trace.scan(
             &long,
             || (),
             edge,
             |chunk, edge| {
-                depths.push((chunk, seam.join(trace.chunks[chunk].line, chunk, edge, &mut close)));
+                budget.spend(size_of_val(&edge.open[..]))?;
+                let line = trace.chunks[chunk].line;
+                depths.push((chunk, seam.join(line, chunk, edge, &budget, &mut close)?));
                 Ok(())
             },
         )?;
@@ -204,11 +235,11 @@ impl Nesting {
             )
         };
         let mut nesting = Self { carries: depths.into_iter().map(carry).collect() };
-        seam.unordered.iter().try_for_each(|line| nesting.find_whole(trace, *line))?;
+        seam.unordered.iter().try_for_each(|line| nesting.find_whole(trace, *line, &budget))?;
         Ok(nesting)
     }
 
-    fn find_whole(&mut self, trace: &Trace, line: usize) -> Result<()> {
+    fn find_whole(&mut self, trace: &Trace, line: usize, budget: &Budget) -> Result<()> {
         let chunks = trace.lines[line].chunks.clone();
         let first_event_id = trace.chunks[chunks.start].first_event_id;
         let (mut spans, mut nested) = (Vec::new(), Vec::new());
@@ -223,9 +254,8 @@ impl Nesting {
             || (),
             gather,
             |_, (more_spans, more_nested)| {
-                spans.extend(more_spans);
-                nested.extend(more_nested);
-                Ok(())
+                budget.extend(&mut spans, more_spans)?;
+                budget.extend(&mut nested, more_nested)
             },
         )?;
         nest_whole(&mut spans, |span| nested[span.tag as usize] = (span.self_ps(), span.depth));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tfmsg_wire::{Error, Reader, Result, interrupt, parallel, varint_in_word};
+use tfmsg_wire::{Error, Limits, Reader, Result, interrupt, parallel, varint_in_word};
 
 use crate::model::{Chunk, Kind, Line, Plane, Trace};
 
@@ -13,6 +13,13 @@ const METADATA_ID_KEY: u8 = 0x08;
 const OFFSET_KEY: u8 = 0x10;
 const DURATION_KEY: u8 = 0x18;
 const OCCURRENCES_KEY: u8 = 0x28;
+/// Metadata is repeated for each event, so a chunk's output can be of any size. It is charged this
+/// many times over, for the other chunks that are in work at the same time.
+pub const COPIES_IN_FLIGHT: usize = 4;
+/// A chunk is bounded but for its last event, so an event with more stats than this is charged for
+/// what a wave of such chunks can become in a table or an export.
+const MANY_STATS: usize = 1 << 13;
+const STAT_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Default)]
 pub struct Event {
@@ -121,7 +128,7 @@ impl Trace {
         decoded.data = self.source_of(plane).read(chunk.bytes.clone(), &mut scratch.bytes)?;
         scratch.events.clear();
         scratch.events.reserve(chunk.num_events as usize);
-        match decode_events(decoded.data, plane, line.start_ps, &mut scratch.events) {
+        match decode_events(decoded.data, plane, line.start_ps, self.limits, &mut scratch.events) {
             Ok(()) if scratch.events.len() == chunk.num_events as usize => {
                 Ok(Decoded { events: &scratch.events, ..decoded })
             }
@@ -153,7 +160,8 @@ impl Trace {
                 consume(chunks[job], result)?;
                 interrupt::advance(job as u64, chunks.len() as u64)
             },
-        )?;
+        );
+        let states = states.map_err(|error| self.in_only_file(error))?;
         self.check_unchanged()?;
         Ok(states.into_iter().map(|(_, state)| state).collect())
     }
@@ -191,13 +199,14 @@ fn decode_events(
     data: &[u8],
     plane: &Plane,
     line_start_ps: i64,
+    limits: Limits,
     events: &mut Vec<Event>,
 ) -> Result<()> {
     let mut at = 0;
     while at < data.len() {
         let (stored, content) = match usual_event(data, at) {
             Some(found) => found,
-            None => match any_field(data, &mut at)? {
+            None => match any_field(data, &mut at, limits)? {
                 Some(found) => found,
                 None => continue,
             },
@@ -229,22 +238,34 @@ fn decode_events(
 #[inline(always)]
 fn usual_event(data: &[u8], at: usize) -> Option<(Stored, Range<usize>)> {
     let content = short_field(data, at, EVENT_KEY)?;
-    let mut at = content.start;
+    // With the size of this window known, nothing in it needs a check of bounds.
+    let head: &[u8; 32] = data.get(content.start..)?.first_chunk()?;
+    let (metadata_id, mut used) = match *head {
+        [METADATA_ID_KEY, low, high, ..] if low & high < 0x80 => {
+            let is_long = low >> 7;
+            (i64::from(low & 0x7f) | i64::from(high * is_long) << 7, 2 + usize::from(is_long))
+        }
+        [METADATA_ID_KEY, ..] => {
+            varint_in_word(&head[..], 1).map(|(id, size)| (id as i64, 1 + size))?
+        }
+        _ => (0, 0),
+    };
     let mut number = |key: u8| {
-        if at >= content.end || *data.get(at)? != key {
+        if head[used] != key || used >= content.end - content.start {
             return Some(0);
         }
-        let (value, size) = varint_in_word(data, at + 1)?;
-        at += 1 + size;
+        let (value, size) = varint_in_word(head, used + 1)?;
+        used += 1 + size;
         Some(value as i64)
     };
     let stored = Stored {
-        metadata_id: number(METADATA_ID_KEY)?,
+        metadata_id,
         offset_or_occurrences: number(OFFSET_KEY)?,
         is_aggregated: false,
         duration_ps: number(DURATION_KEY)?,
-        head_bytes: (at - content.start) as u8,
+        head_bytes: used as u8,
     };
+    let mut at = content.start + used;
     while at < content.end {
         at = short_field(data, at, STAT_KEY)?.end;
     }
@@ -253,8 +274,12 @@ fn usual_event(data: &[u8], at: usize) -> Option<(Stored, Range<usize>)> {
 
 /// Decodes any event, or steps over a field that is none.
 #[inline(never)]
-fn any_field(data: &[u8], at: &mut usize) -> Result<Option<(Stored, Range<usize>)>> {
-    let mut reader = Reader::new(data).at_depth(2);
+fn any_field(
+    data: &[u8],
+    at: &mut usize,
+    limits: Limits,
+) -> Result<Option<(Stored, Range<usize>)>> {
+    let mut reader = Reader::with_max_depth(data, limits.max_depth).at_depth(2);
     reader.seek(*at);
     let key = reader.key()?;
     if key != u32::from(EVENT_KEY) {
@@ -264,12 +289,12 @@ fn any_field(data: &[u8], at: &mut usize) -> Result<Option<(Stored, Range<usize>
     }
     reader.message(|reader| {
         let start = reader.position();
-        Ok(Some((read_stored(reader)?, start..reader.position())))
+        Ok(Some((read_stored(reader, limits)?, start..reader.position())))
     })
 }
 
 /// Reads the fields of an event in any order.
-fn read_stored(reader: &mut Reader) -> Result<Stored> {
+fn read_stored(reader: &mut Reader, limits: Limits) -> Result<Stored> {
     let mut stored = Stored::default();
     let mut stats = 0;
     while reader.has_more() {
@@ -292,6 +317,10 @@ fn read_stored(reader: &mut Reader) -> Result<Stored> {
             }
             _ => reader.skip(key)?,
         }
+    }
+    if stats > MANY_STATS {
+        let charged = limits.budget(0).spend(stats * STAT_BYTES);
+        charged.map_err(|error| error.at(reader.position() as u64).in_field("stats"))?;
     }
     Ok(stored)
 }

@@ -58,6 +58,16 @@ impl<'a> StatValue<'a> {
         self.integer()?.try_into().ok()
     }
 
+    /// What it takes beyond a number.
+    #[inline(always)]
+    pub fn size_bytes(self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Bytes(bytes) => bytes.len(),
+            _ => 0,
+        }
+    }
+
     /// Text that is not empty.
     #[inline]
     pub fn text(self) -> Option<&'a str> {
@@ -195,7 +205,9 @@ impl<'a> Decoded<'a> {
     #[inline(never)]
     fn any_stat(&self, row: usize, at: usize) -> Result<(Option<(i64, StatValue<'a>)>, usize)> {
         let content = self.events[row].content();
-        let mut reader = Reader::new(self.data).at_depth(3).narrowed(at..content.end);
+        let mut reader = Reader::with_max_depth(self.data, self.trace.limits.max_depth)
+            .at_depth(3)
+            .narrowed(at..content.end);
         let stat = reader.key().and_then(|key| match key == u32::from(STAT_KEY) {
             true => reader.message(read_stat).map(Some),
             false => reader.skip(key).map(|()| None),

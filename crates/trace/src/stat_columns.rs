@@ -2,11 +2,12 @@
 
 use tfmsg_messages::push_double;
 use tfmsg_table::{Cell, Column, ColumnType};
+use tfmsg_wire::memory::Allowance;
 use tfmsg_wire::{Error, Result, spelling};
 
 use crate::dictionary::NameId;
 use crate::model::Trace;
-use crate::scan::Decoded;
+use crate::scan::{COPIES_IN_FLIGHT, Decoded};
 use crate::stat::{Found, StatValue, Wanted};
 
 pub struct StatRequest {
@@ -128,7 +129,8 @@ impl Trace {
                 Some(given) => *given,
                 None => self.infer_type(name, id, &mut found.notes)?,
             };
-            let mut column = name.clone();
+            // Arrow's C interface ends a name at its first NUL.
+            let mut column = name.replace('\0', "\\0");
             let is_requested =
                 |column: &str| column != name && requests.iter().any(|other| other.name == column);
             while taken.contains(&&*column) || is_requested(&column) {
@@ -184,9 +186,12 @@ impl StatColumn {
         column: &mut Column,
         chunk: &Decoded,
         rows: impl Iterator<Item = (usize, Found)>,
+        allowance: &mut Allowance,
     ) -> Result<()> {
         for (row, found) in rows {
-            match (&mut *column, chunk.value(row, found)) {
+            let value = chunk.value(row, found);
+            allowance.spend(COPIES_IN_FLIGHT * value.size_bytes())?;
+            match (&mut *column, value) {
                 (Column::Int64(numbers), StatValue::Int(number)) => numbers.append_value(number),
                 (column, StatValue::Text(text)) if self.column_type == ColumnType::String => {
                     column.push_text(text)?

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use tfmsg_table::Cell;
-use tfmsg_wire::{Error, Result};
+use tfmsg_wire::{Error, Result, interrupt};
 
 use crate::model::Trace;
 use crate::nesting::{Seam, Span, nest, nest_whole};
@@ -14,6 +14,8 @@ use crate::scan::Decoded;
 pub type GroupId = u32;
 /// For a span that is filtered out, but still takes time from its parent.
 pub const NO_GROUP: GroupId = u32::MAX;
+/// Roughly what a group takes, from its key to its row.
+const GROUP_BYTES: usize = 1024;
 
 /// Sums have 128 bits, so that one too large for its column is an error and never wraps.
 #[derive(Clone, Copy)]
@@ -120,6 +122,7 @@ impl Trace {
         // The first pass finds every line that is out of order, so there are two at most.
         let mut unordered = Vec::new();
         loop {
+            let budget = self.budget();
             let (mut seam, mut sums, mut whole_line) =
                 (Seam::default(), Tallies::default(), Vec::new());
             let work = |(state, spans): &mut (S, Spans), chunk: Decoded| {
@@ -142,9 +145,9 @@ impl Trace {
                     let line = self.chunks[chunk].line;
                     match outcome {
                         Outcome::Nested(edge) => {
-                            drop(seam.join(line, chunk, edge, |span, _| sums.close(span)))
+                            drop(seam.join(line, chunk, edge, &budget, |span, _| sums.close(span))?)
                         }
-                        Outcome::Unnested(spans) => whole_line.extend(spans),
+                        Outcome::Unnested(spans) => budget.extend(&mut whole_line, spans)?,
                     }
                     if chunk + 1 == self.lines[line].chunks.end {
                         nest_whole(&mut std::mem::take(&mut whole_line), |span| sums.close(span));
@@ -185,6 +188,7 @@ impl Groups {
         // The map is seen with a shorter lifetime, so that borrowed cells can be its key.
         let seen: &foldhash::HashMap<Vec<Cell>, GroupId> = &known.0;
         seen.get(key).copied().unwrap_or_else(|| {
+            interrupt::checkpoint(GROUP_BYTES);
             let key: Vec<_> = key.iter().map(Cell::to_static).collect();
             let (id, _) =
                 self.0.lock().unwrap_or_else(PoisonError::into_inner).insert_full(key.clone());
@@ -195,6 +199,8 @@ impl Groups {
 
     /// By id.
     pub fn into_keys(self) -> impl Iterator<Item = Vec<Cell<'static>>> {
-        self.0.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter()
+        let keys = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        interrupt::checkpoint(keys.len() * GROUP_BYTES / 2);
+        keys.into_iter()
     }
 }

@@ -91,6 +91,9 @@ impl Error {
     /// Places the error in text, by line and column, both counted from 1.
     #[cold]
     pub fn at_text(mut self, text: &str, offset: usize) -> Self {
+        if self.is_external() {
+            return self;
+        }
         let before = String::from_utf8_lossy(&text.as_bytes()[..offset.min(text.len())]);
         let line = before.rsplit('\n').next().unwrap_or_default();
         self.0.line_and_column = Some((before.matches('\n').count() + 1, line.chars().count() + 1));
@@ -148,6 +151,11 @@ impl Error {
     /// Whether the bytes themselves are at fault, as against the caller, a limit or the system.
     pub fn is_damage(&self) -> bool {
         matches!(self.kind(), ErrorKind::Decode | ErrorKind::Truncated | ErrorKind::Checksum)
+    }
+
+    /// Whether the embedding program raised it, as for Ctrl-C. Such an error is never skipped.
+    pub fn is_external(&self) -> bool {
+        matches!(self.kind(), ErrorKind::External(_))
     }
 
     pub fn cause(&self) -> &str {

@@ -1,5 +1,5 @@
 //! What every reader and writer in tfmsg shares: the protobuf wire format, byte sources,
-//! compression, threads and errors.
+//! compression, threads, bounds on memory, and errors.
 
 pub mod checksum;
 pub mod compression;
@@ -7,6 +7,7 @@ mod error;
 pub mod interrupt;
 mod limits;
 pub mod lookalike;
+pub mod memory;
 pub mod parallel;
 mod reader;
 mod source;

@@ -1,7 +1,8 @@
 //! Runs numbered jobs on scoped threads. No pool outlives a call, so a forked child is safe.
 
 use std::collections::BTreeMap;
-use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
 use crate::{Result, interrupt};
@@ -21,13 +22,14 @@ struct Queue<T> {
     claimed: usize,
     consumed: usize,
     finished: BTreeMap<usize, Result<T>>,
-    stopped: bool,
     sleepers: usize,
 }
 
 struct Board<T> {
     queue: Mutex<Queue<T>>,
     changed: Condvar,
+    /// Set under the lock, so that no sleeper misses it.
+    stopped: Arc<AtomicBool>,
     count: usize,
     backlog: usize,
 }
@@ -45,20 +47,31 @@ impl<T> Board<T> {
         }
     }
 
-    /// Runs one job if one may start, and otherwise waits for a change.
-    fn work_or_wait(&self, mut queue: Guard<'_, T>, work: impl FnOnce(usize) -> Result<T>) {
+    /// Runs one job if one may start, and otherwise waits a while for a change. The calling
+    /// thread's interrupt does not wait for its turn, but is returned.
+    fn work_or_wait(
+        &self,
+        mut queue: Guard<'_, T>,
+        is_caller: bool,
+        work: impl FnOnce(usize) -> Result<T>,
+    ) -> Result<()> {
         let job = queue.claimed;
         if job >= self.count.min(queue.consumed + self.backlog) {
             queue.sleepers += 1;
-            self.changed.wait(queue).unwrap_or_else(PoisonError::into_inner).sleepers -= 1;
-            return;
+            let woken = self.changed.wait_timeout(queue, interrupt::POLL_EVERY);
+            woken.unwrap_or_else(PoisonError::into_inner).0.sleepers -= 1;
+            return interrupt::poll();
         }
         queue.claimed += 1;
         drop(queue);
-        let result = work(job);
+        let result = match work(job) {
+            Err(error) if is_caller && error.is_external() => return Err(error),
+            result => result,
+        };
         let mut queue = self.lock();
         queue.finished.insert(job, result);
         self.wake(&queue);
+        Ok(())
     }
 }
 
@@ -71,7 +84,8 @@ struct StopOnExit<'a, T> {
 impl<T> Drop for StopOnExit<'_, T> {
     fn drop(&mut self) {
         if !self.only_on_panic || thread::panicking() {
-            self.board.lock().stopped = true;
+            let _queue = self.board.lock();
+            self.board.stopped.store(true, Relaxed);
             self.board.changed.notify_all();
         }
     }
@@ -88,19 +102,21 @@ pub fn in_order<S: Send, T: Send>(
     mut consume: impl FnMut(usize, T) -> Result<()>,
 ) -> Result<Vec<S>> {
     let threads = threads.clamp(1, count.max(1));
-    let queue =
-        Queue { claimed: 0, consumed: 0, finished: BTreeMap::new(), stopped: false, sleepers: 0 };
-    let backlog = threads * BACKLOG_PER_THREAD;
-    let board = Board { queue: Mutex::new(queue), changed: Condvar::new(), count, backlog };
+    let queue = Queue { claimed: 0, consumed: 0, finished: BTreeMap::new(), sleepers: 0 };
+    let (backlog, stopped) = (threads * BACKLOG_PER_THREAD, Arc::default());
+    let board =
+        Board { queue: Mutex::new(queue), changed: Condvar::new(), stopped, count, backlog };
     let worker = || {
         let _stop = StopOnExit { board: &board, only_on_panic: true };
         let mut state = init();
         loop {
             let queue = board.lock();
-            if queue.stopped || queue.claimed == count {
+            if board.stopped.load(Relaxed) || queue.claimed == count {
                 return state;
             }
-            board.work_or_wait(queue, |job| work(&mut state, job));
+            let work = |job| interrupt::following(&board.stopped, || work(&mut state, job));
+            // Between jobs nothing watches this thread, so this cannot fail.
+            let _ = board.work_or_wait(queue, false, work);
         }
     };
     thread::scope(|scope| {
@@ -112,11 +128,11 @@ pub fn in_order<S: Send, T: Send>(
         loop {
             let mut queue = board.lock();
             let job = queue.consumed;
-            if queue.stopped || job == count {
+            if board.stopped.load(Relaxed) || job == count {
                 break;
             }
             let Some(result) = queue.finished.remove(&job) else {
-                board.work_or_wait(queue, |job| work(&mut states[0], job));
+                board.work_or_wait(queue, true, |job| work(&mut states[0], job))?;
                 continue;
             };
             queue.consumed += 1;

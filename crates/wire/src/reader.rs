@@ -1,5 +1,6 @@
 //! Reads the wire format from a slice: a short fast path for each primitive, the rest out of line.
 
+use crate::memory::Allowance;
 use crate::{DELIMITED, END_GROUP, FIXED32, FIXED64, START_GROUP, VARINT};
 use crate::{Error, Limits, Result};
 
@@ -14,6 +15,8 @@ pub struct Reader<'a> {
     max_depth: u32,
     /// How many threads may decode what is left.
     pub threads: usize,
+    /// Charged for what is built from the input.
+    pub allowance: Allowance<'a>,
 }
 
 /// A field's value as the wire holds it.
@@ -35,13 +38,19 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub fn with_max_depth(data: &'a [u8], max_depth: u32) -> Self {
-        Self { data, position: 0, end: data.len(), depth: 0, max_depth, threads: 1 }
+        let allowance = Allowance::UNLIMITED;
+        Self { data, position: 0, end: data.len(), depth: 0, max_depth, threads: 1, allowance }
     }
 
     /// Treats the buffer as part of a message that lies `depth` deep in a larger input.
     #[inline]
     pub fn at_depth(self, depth: u32) -> Self {
         Self { depth, ..self }
+    }
+
+    #[inline]
+    pub fn charging(self, allowance: Allowance<'a>) -> Self {
+        Self { allowance, ..self }
     }
 
     /// Reads only `part` of the buffer.

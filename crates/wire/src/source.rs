@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use crate::{Error, ErrorKind, Result, interrupt, parallel};
+use crate::{Error, ErrorKind, Result, interrupt, memory, parallel};
 
 const COPY_BYTES: usize = 1 << 20;
 const PARALLEL_READ_BYTES: usize = 4 << 20;
@@ -137,7 +137,7 @@ impl Source {
             // A zeroed allocation leaves its pages untouched but cannot report failure, so the
             // size is tried first.
             *buffer = Vec::new();
-            Vec::<u8>::new().try_reserve_exact(size).map_err(|_| {
+            memory::check_room(size).map_err(|_| {
                 Error::limit(format!("{size_bytes} bytes do not fit in memory"))
                     .in_file(self.name())
             })?;

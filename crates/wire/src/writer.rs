@@ -3,6 +3,8 @@
 
 use std::io;
 
+use crate::interrupt;
+
 const FIRST_BLOCK_BYTES: usize = 128;
 const LARGEST_BLOCK_BYTES: usize = 256 << 10;
 
@@ -47,6 +49,9 @@ impl Writer {
 
     fn next_block(&mut self, needed: usize) {
         let size = (self.block.len() * 4).clamp(FIRST_BLOCK_BYTES, LARGEST_BLOCK_BYTES).max(needed);
+        if size >= LARGEST_BLOCK_BYTES {
+            interrupt::checkpoint(size);
+        }
         self.retire_block();
         self.block = vec![0; size];
         self.start = size;

@@ -3,31 +3,47 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 import warnings
 from collections.abc import Sequence
 
 import tfmsg
-from tfmsg._cli import files, records, terminal, traces
+from tfmsg._cli import options, terminal, traces
 
 BAD_INPUT, BAD_USAGE, INTERRUPTED = 1, 2, 130
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(command: str | None = None) -> argparse.ArgumentParser:
+    """Start-up is much of a query's time, so a trace's `command` is declared without the others."""
     parser = argparse.ArgumentParser(
-        prog="tfmsg", description="Read TensorFlow's and JAX's files, without TensorFlow."
+        prog="tfmsg",
+        description="Read TensorFlow's and JAX's files, without TensorFlow.",
+        formatter_class=options.HelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"tfmsg {tfmsg.__version__}")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    traces.add_commands(commands)
-    records.add_commands(commands)
-    files.add_commands(commands)
+    commands = parser.add_subparsers(metavar="COMMAND", required=True, prog="tfmsg")
+    if command in traces.DECLARATIONS:
+        traces.DECLARATIONS[command](commands)
+    else:
+        from tfmsg._cli import files, records
+
+        for group in (traces, records, files):
+            group.add_commands(commands)
     return parser
 
 
+def run() -> int:
+    """The program, which spares the collector's passes over all objects as Python exits."""
+    status = main()
+    gc.freeze()
+    return status
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
+    arguments = build_parser(*argv[:1]).parse_args(argv)
     terminal.prepare()
     try:
         with warnings.catch_warnings(), terminal.progress():
@@ -35,13 +51,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             status: int = arguments.command(arguments) or 0
             sys.stdout.flush()
             return status
-    except BrokenPipeError:
-        # The reader, such as `head`, has all it wants. Python flushes again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except KeyboardInterrupt:
         return INTERRUPTED
     except OSError as error:
+        if terminal.is_closed_pipe(error):
+            # The reader, such as `head`, has all it wants. Python flushes again as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
         terminal.say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         return BAD_INPUT
     except (tfmsg.Error, ImportError, ValueError) as error:

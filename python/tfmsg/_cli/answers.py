@@ -1,13 +1,19 @@
 """Lays out `tfmsg ops`, `tfmsg steps` and `tfmsg diff`."""
 
+from __future__ import annotations
+
 import argparse
 
 from tfmsg._cli import options, terminal
 from tfmsg._digests import Change, StepTimes, describe_placement, quiet_rows
 from tfmsg._display import Rows, duration, filled
 from tfmsg._errors import Error
-from tfmsg._filters import Filters, checked
+from tfmsg._filters import checked
 from tfmsg._trace import Trace
+
+TYPE_CHECKING = False  # Spares the import of typing.
+if TYPE_CHECKING:
+    from tfmsg._filters import Filters
 
 TOO_SLOW = 3
 _STEPS_SHOWN = 40

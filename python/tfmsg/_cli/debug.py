@@ -11,7 +11,7 @@ FOUND = 3
 # Installed packages, the standard library, and the files that AutoGraph writes.
 _LIBRARY = re.compile(
     r"(site|dist)-packages/|/lib/python3[.\d]*/|/tensorflow/python/"
-    r"|__autograph_generated_file|^<frozen "
+    r"|/Python3\d+/Lib/|__autograph_generated_file|^<frozen "
 )
 
 

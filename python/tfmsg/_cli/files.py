@@ -142,7 +142,9 @@ def convert_message(source: _native.Source, output: str, arguments: argparse.Nam
     format = cast('Literal["binary", "text", "json"]', choose_format(output, arguments.to))
     message.write(output, format=format)
     if format != "binary" and os.path.isfile(output):
-        roomy = tfmsg.Limits(max_depth=1000, max_decompressed_bytes=1 << 62)
+        roomy = tfmsg.Limits(
+            max_depth=1000, max_decompressed_bytes=1 << 62, max_decoded_bytes=1 << 62
+        )
         if type(message).read(output, format=format, limits=roomy) != message:
             terminal.say(
                 f"{output}: {format} has no place for fields outside the schema or a NaN's "

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias
 
 import tfmsg
 
+TYPE_CHECKING = False  # Spares the import of typing.
 if TYPE_CHECKING:
+    from typing import TypeAlias
+
     from tfmsg._filters import Filters
 
     Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
@@ -19,12 +22,28 @@ _PS_DIGITS = {"ps": 0, "ns": 3, "us": 6, "µs": 6, "μs": 6, "ms": 9, "s": 12}
 ROWS_SHOWN = 20
 
 
+class HelpFormatter(argparse.HelpFormatter):
+    """argparse makes a formatter for each argument, and its own imports shutil for the width."""
+
+    def __init__(self, prog: str) -> None:
+        try:
+            columns = int(os.environ.get("COLUMNS") or os.get_terminal_size(1).columns)
+        except (OSError, ValueError):
+            columns = 0
+        super().__init__(prog, width=(columns or 80) - 2)
+
+
 def add_command(
     commands: Commands, run: Callable[[argparse.Namespace], int | None]
 ) -> argparse.ArgumentParser:
     """A command with the name and the docstring of the function that runs it."""
     summary = run.__doc__ or ""
-    parser = commands.add_parser(run.__name__, help=summary.partition("\n")[0], description=summary)
+    parser = commands.add_parser(
+        run.__name__,
+        help=summary.partition("\n")[0],
+        description=summary,
+        formatter_class=HelpFormatter,
+    )
     parser.set_defaults(command=run)
     return parser
 
@@ -107,10 +126,23 @@ def add_limits(parser: argparse._ActionsContainer) -> None:
         metavar="N",
         help="how far compressed input may inflate",
     )
+    parser.add_argument(
+        "--max-decoded-bytes",
+        type=count,
+        metavar="N",
+        help="how much memory may be built from the input",
+    )
+    parser.add_argument(
+        "--max-depth", type=count, default=100, metavar="N", help="how deep messages may nest"
+    )
 
 
 def limits(arguments: argparse.Namespace) -> tfmsg.Limits:
-    return tfmsg.Limits(max_decompressed_bytes=arguments.max_decompressed_bytes)
+    return tfmsg.Limits(
+        max_depth=arguments.max_depth,
+        max_decompressed_bytes=arguments.max_decompressed_bytes,
+        max_decoded_bytes=arguments.max_decoded_bytes,
+    )
 
 
 def add_trace_options(parser: argparse.ArgumentParser) -> None:

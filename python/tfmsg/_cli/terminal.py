@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import io
 import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, BinaryIO
 
 from tfmsg import _display, _native
 
+TYPE_CHECKING = False  # Spares the import of typing.
 if TYPE_CHECKING:
+    from typing import BinaryIO
+
     from tfmsg._table import Table
 
 _QUIET_SECONDS = 0.5
@@ -25,7 +28,16 @@ def prepare() -> None:
     """Let no name fail to print, whatever the terminal's encoding."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
+            if sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING"):
+                # A pipe would get the ANSI code page and CRLF, amid documents in UTF-8 with LF.
+                stream.reconfigure(encoding="utf-8", newline="\n")
             stream.reconfigure(errors="backslashreplace")
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    """Windows reports one as an invalid argument."""
+    on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+    return on_windows or isinstance(error, BrokenPipeError)
 
 
 def _clear_bar() -> None:
@@ -61,6 +73,9 @@ def say(text: str) -> None:
 
 
 def _can_embolden() -> bool:
+    # Windows' old console, which sets none of these, prints escape sequences as they are.
+    if sys.platform == "win32" and not {"WT_SESSION", "TERM", "TERM_PROGRAM"} & set(os.environ):
+        return False
     return (
         sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     )
@@ -83,8 +98,10 @@ def print_document(text: str) -> None:
 
 def print_rows(columns: Sequence[str], rows: _display.Rows) -> None:
     _clear_bar()
-    is_terminal = sys.stdout.isatty()
-    width = os.get_terminal_size(sys.stdout.fileno()).columns if is_terminal else None
+    try:
+        width = os.get_terminal_size(sys.stdout.fileno()).columns if sys.stdout.isatty() else None
+    except OSError:  # On Windows, NUL passes for a terminal but has no size.
+        width = None
     print(_display.as_text(columns, rows, width=width, bold=_can_embolden()))
 
 

@@ -9,8 +9,15 @@ from tfmsg._cli import options, terminal
 
 
 def add_commands(commands: options.Commands) -> None:
+    for declare in DECLARATIONS.values():
+        declare(commands)
+
+
+def _declare_summary(commands: options.Commands) -> None:
     options.add_output(_add(commands, summary))
 
+
+def _declare_top(commands: options.Commands) -> None:
     parser = _add(commands, top)
     options.add_limit(parser)
     parser.add_argument(
@@ -27,6 +34,8 @@ def add_commands(commands: options.Commands) -> None:
     )
     options.add_output(parser)
 
+
+def _declare_ops(commands: options.Commands) -> None:
     parser = _add(commands, ops)
     options.add_limit(parser)
     parser.add_argument(
@@ -34,9 +43,13 @@ def add_commands(commands: options.Commands) -> None:
     )
     options.add_output(parser)
 
+
+def _declare_steps(commands: options.Commands) -> None:
     parser = _add(commands, steps)
     options.add_output(parser)
 
+
+def _declare_diff(commands: options.Commands) -> None:
     parser = options.add_command(commands, diff)
     parser.add_argument("before", help="a trace file or directory")
     parser.add_argument("after")
@@ -55,6 +68,8 @@ def add_commands(commands: options.Commands) -> None:
     options.add_trace_options(parser)
     options.add_output(parser)
 
+
+def _declare_export(commands: options.Commands) -> None:
     parser = _add(commands, export)
     parser.add_argument(
         "-o",
@@ -71,10 +86,23 @@ def add_commands(commands: options.Commands) -> None:
     )
     parser.add_argument("--nesting", action="store_true", help="add self_ps and depth to a table")
 
+
+def _declare_report(commands: options.Commands) -> None:
     parser = _add(commands, report)
     parser.add_argument(
         "-o", "--output", default="report.html", metavar="FILE", help="default: report.html"
     )
+
+
+DECLARATIONS = {
+    "summary": _declare_summary,
+    "top": _declare_top,
+    "ops": _declare_ops,
+    "steps": _declare_steps,
+    "diff": _declare_diff,
+    "export": _declare_export,
+    "report": _declare_report,
+}
 
 
 def _add(

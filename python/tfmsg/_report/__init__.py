@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 from warnings import warn
 
 from tfmsg._digests import StepTimes, describe_placement, quiet_rows
-from tfmsg._filters import Filters, checked
+from tfmsg._filters import checked
 from tfmsg._output import whole_file
 
 if TYPE_CHECKING:
+    from tfmsg._filters import Filters
     from tfmsg._sources import Path
     from tfmsg._trace import Trace
 

@@ -6,12 +6,15 @@ import errno
 import functools
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from tfmsg._extras import need
-from tfmsg._remote import StorageOptions, size_and_version
+from tfmsg._remote import size_and_version
 from tfmsg._sources import absolute, is_url
 from tfmsg._table import Schema
+
+if TYPE_CHECKING:
+    from tfmsg._sources import StorageOptions
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

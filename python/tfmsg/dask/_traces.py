@@ -13,14 +13,16 @@ from warnings import warn
 from tfmsg import _native, _trace_files
 from tfmsg._errors import LimitError
 from tfmsg._extras import need
-from tfmsg._filters import Filters, checked, integer
-from tfmsg._losses import Loss, warn_of
+from tfmsg._filters import checked, integer
+from tfmsg._loss import Loss
+from tfmsg._losses import warn_of
 from tfmsg._table import Table
 from tfmsg._trace import _stat_requests, open_trace
 from tfmsg.dask._frames import File, from_parts, in_tasks, shared_path, to_frame
 from tfmsg.protos.tensorflow.profiler import XSpace
 
 if TYPE_CHECKING:
+    from tfmsg._filters import Filters
     from tfmsg._sources import Path, StorageOptions
 
 _EVENTS_PER_PARTITION = 1_000_000

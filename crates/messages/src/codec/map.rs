@@ -30,6 +30,8 @@ pub fn read_entry<K: Codec<Value: Ord>, V: Codec>(
         }
         Ok(())
     })?;
+    // A tree's nodes are about half full.
+    reader.allowance.spend(2 * size_of::<(K::Value, V::Value)>())?;
     match is_plain {
         true => *map.make_mut().entry(map_key).or_default() = value,
         false => unknown.extend(reader.since(start)),

@@ -30,6 +30,7 @@ pub struct Boxed<T>(PhantomData<T>);
 
 // These two take `dyn` so that the framing is compiled once, not once for each field.
 fn merge_child(child: &mut dyn Reflect, reader: &mut Reader) -> Result<()> {
+    reader.allowance.spend(size_of_val(child))?;
     reader.message(|reader| child.merge_wire(reader))
 }
 

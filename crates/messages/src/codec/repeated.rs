@@ -12,11 +12,14 @@ pub const PARALLEL_READ_BYTES: usize = 1 << 20;
 const PART_BYTES: usize = 256 << 10;
 const PARALLEL_WRITE_ELEMENTS: usize = 1 << 15;
 const PART_ELEMENTS: usize = 1 << 13;
+/// How many elements are made between two polls.
+const LOT_ELEMENTS: usize = 1 << 18;
 
 #[inline(never)]
 pub fn read_element<C: Codec>(list: &mut EcoVec<C::Value>, reader: &mut Reader) -> Result<()> {
     let mut value = C::Value::default();
     C::merge(&mut value, reader).map_err(|error| error.in_element(list.len()))?;
+    reader.allowance.grow(list.len(), list.capacity(), 1, size_of::<C::Value>())?;
     list.push(value);
     Ok(())
 }
@@ -29,21 +32,39 @@ pub fn read_packed<C: Codec>(list: &mut EcoVec<C::Value>, reader: &mut Reader) -
             FIXED64 => reader.rest().len() / 8,
             _ => reader.rest().iter().filter(|byte| **byte < 0x80).count(),
         };
-        append_defaults(list, count).iter_mut().try_for_each(|slot| C::merge(slot, reader))?;
+        for lot in append_defaults(list, count, reader)?.chunks_mut(LOT_ELEMENTS) {
+            lot.iter_mut().try_for_each(|slot| C::merge(slot, reader))?;
+            if lot.len() == LOT_ELEMENTS {
+                interrupt::poll()?;
+            }
+        }
         // What is left is a piece of a number, and reading it gives the error.
         if reader.has_more() { read_element::<C>(list, reader) } else { Ok(()) }
     })
 }
 
 #[inline]
-fn append_defaults<T: Clone + Default>(list: &mut EcoVec<T>, count: usize) -> &mut [T] {
+fn append_defaults<'a, T: Clone + Default>(
+    list: &'a mut EcoVec<T>,
+    count: usize,
+    reader: &mut Reader,
+) -> Result<&'a mut [T]> {
     let before = list.len();
+    reader.allowance.grow(before, list.capacity(), count, size_of::<T>())?;
     if before == 0 {
         *list = EcoVec::with_capacity(count);
     }
-    // SAFETY: a mapped range reports its length truly. This spares a check on each element.
-    unsafe { list.extend_from_trusted((0..count).map(|_| T::default())) };
-    &mut list.make_mut()[before..]
+    let mut left = count;
+    loop {
+        let lot = left.min(LOT_ELEMENTS);
+        // SAFETY: a mapped range reports its length truly. This spares a check on each element.
+        unsafe { list.extend_from_trusted((0..lot).map(|_| T::default())) };
+        left -= lot;
+        if left == 0 {
+            return Ok(&mut list.make_mut()[before..]);
+        }
+        interrupt::poll()?;
+    }
 }
 
 /// Counts the elements that follow one another, the first of whose key was just read, so that
@@ -82,11 +103,15 @@ pub fn read_messages<T: Reflect + Clone + Default>(
     reader: &mut Reader,
 ) -> Result<()> {
     let first = list.len();
-    if reader.threads == 1 || reader.rest().len() < PARALLEL_READ_BYTES {
-        return read_run(key, append_defaults(list, count_run(key, reader)), first, reader);
+    if reader.rest().len() < PARALLEL_READ_BYTES {
+        let slots = append_defaults(list, count_run(key, reader), reader)?;
+        return read_run(key, slots, first, reader);
     }
     let run = Run::cut(key, reader)?;
-    let mut slots = append_defaults(list, run.parts.iter().map(|part| part.count).sum());
+    let mut slots = append_defaults(list, run.parts.iter().map(|part| part.count).sum(), reader)?;
+    if run.is_short() {
+        return read_run(key, slots, first, reader);
+    }
     let mut jobs: Vec<Job> = Vec::new();
     let mut first = first;
     for part in &run.parts {
@@ -129,6 +154,10 @@ impl Run {
         Ok(Self { parts })
     }
 
+    fn is_short(&self) -> bool {
+        matches!(&self.parts[..], [only] if only.bytes.len() < PART_BYTES)
+    }
+
     /// Where one part is much of the run, as a trace's busiest line is, the parts are read in
     /// turn, and the threads go to the lists within them.
     fn read(&self, jobs: Vec<Job>, reader: &mut Reader) -> Result<()> {
@@ -138,7 +167,7 @@ impl Run {
             && largest <= (2 * PART_BYTES).max(total / (4 * reader.threads));
         let (outer, inner) = if is_even { (reader.threads, 1) } else { (1, reader.threads) };
         let ends = parallel::map(outer, self.parts.iter().zip(jobs), |(part, job)| {
-            let mut own = reader.clone();
+            let mut own = reader.clone().charging(reader.allowance.sibling());
             own.threads = inner;
             own.seek(part.bytes.start);
             job(&mut own).map(|()| own.position())
@@ -187,7 +216,7 @@ fn write_in_parts(
         write(start..count.min(start + PART_ELEMENTS), &mut own);
         Ok(own)
     };
-    // Encoding has no way to fail, so an interrupt waits until it is over.
-    let written = interrupt::unwatched(|| parallel::map(writer.threads, parts, job));
-    written.expect("no job fails").into_iter().for_each(|part| writer.prepend(part));
+    let written = parallel::map(writer.threads, parts, job);
+    let written = written.unwrap_or_else(|interrupt| interrupt::abandon(interrupt));
+    written.into_iter().for_each(|part| writer.prepend(part));
 }

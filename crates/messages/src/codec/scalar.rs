@@ -64,12 +64,16 @@ fn unzigzag(raw: u64) -> i64 {
 
 #[inline(never)]
 fn read_string(reader: &mut Reader) -> Result<EcoString> {
-    reader.string().map(crate::copy_str)
+    let text = reader.string()?;
+    reader.allowance.spend(text.len())?;
+    Ok(crate::copy_str(text))
 }
 
 #[inline(never)]
 fn read_bytes(reader: &mut Reader) -> Result<EcoBytes> {
-    reader.bytes().map(crate::copy_bytes)
+    let bytes = reader.bytes()?;
+    reader.allowance.spend(bytes.len())?;
+    Ok(crate::copy_bytes(bytes))
 }
 
 #[inline(never)]

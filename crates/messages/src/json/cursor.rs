@@ -2,9 +2,31 @@
 //! are, and lets an `Any` look ahead for its type.
 
 use std::borrow::Cow;
+use std::io;
 
+use serde_core::de::IgnoredAny;
 use serde_json::value::RawValue;
-use tfmsg_wire::{Error, Result};
+use tfmsg_wire::{Error, Result, interrupt};
+
+/// A longer text is checked as a stream, which is slower but can be interrupted.
+const CHECKED_AT_ONCE_BYTES: usize = 128 << 20;
+
+struct Polling<'a>(&'a [u8]);
+
+impl io::Read for Polling<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        interrupt::checkpoint(0);
+        self.0.read(out)
+    }
+}
+
+/// This does not recurse, however deep the text nests.
+fn check_syntax(text: &str) -> serde_json::Result<IgnoredAny> {
+    match text.len() <= CHECKED_AT_ONCE_BYTES {
+        true => serde_json::from_str(text),
+        false => serde_json::from_reader(io::BufReader::new(Polling(text.as_bytes()))),
+    }
+}
 
 /// Always rests at the start of a value, a key or a closing bracket.
 #[derive(Clone, Copy)]
@@ -16,8 +38,7 @@ pub struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Result<Self> {
         let text = text.trim_start_matches('\u{feff}');
-        // This does not recurse, however deep the text nests.
-        if let Err(error) = serde_json::from_str::<&RawValue>(text) {
+        if let Err(error) = check_syntax(text) {
             let line_start: usize =
                 text.split_inclusive('\n').take(error.line() - 1).map(str::len).sum();
             let message = error.to_string();

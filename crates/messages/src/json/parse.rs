@@ -3,22 +3,24 @@
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use tfmsg_schema::{Field, Kind, MessageType, Shape};
-use tfmsg_wire::{Error, Result};
+use tfmsg_wire::memory::Allowance;
+use tfmsg_wire::{Error, Limits, Result};
 
 use super::cursor::Cursor;
 use super::{WellKnown, time, well_known};
-use crate::text::{bad_value, excerpt, oneof_conflict, unknown_field};
+use crate::text::{bad_value, charge_entry, charge_value, excerpt, oneof_conflict, unknown_field};
 use crate::{Element, Reflect, Shared, Value, ValueRef, any};
 use crate::{copy_str, enum_of, new_message, unshare};
 
 #[derive(Clone, Copy)]
 pub struct ParseOptions {
-    pub max_depth: u32,
+    pub limits: Limits,
     pub ignore_unknown_fields: bool,
 }
 
 pub fn parse(message_type: &MessageType, text: &str, options: ParseOptions) -> Result<Shared> {
-    let mut parser = Parser { cursor: Cursor::new(text)?, options };
+    let mut budget = options.limits.budget(text.len());
+    let mut parser = Parser { cursor: Cursor::new(text)?, allowance: budget.open(), options };
     let mut message = new_message(message_type);
     parser
         .message(unshare(&mut message), 0)
@@ -28,14 +30,15 @@ pub fn parse(message_type: &MessageType, text: &str, options: ParseOptions) -> R
 
 struct Parser<'a> {
     cursor: Cursor<'a>,
+    allowance: Allowance<'a>,
     options: ParseOptions,
 }
 
 impl Parser<'_> {
     fn message(&mut self, message: &mut dyn Reflect, depth: u32) -> Result<()> {
         let (start, message_type) = (self.cursor, message.message_type());
-        if depth > self.options.max_depth {
-            return Err(start.place(Error::too_deep(self.options.max_depth)));
+        if depth > self.options.limits.max_depth {
+            return Err(start.place(Error::too_deep(self.options.limits.max_depth)));
         }
         let parse = match well_known(message_type) {
             None => return self.fields(message, depth, false),
@@ -59,13 +62,16 @@ impl Parser<'_> {
         }
     }
 
-    /// A parser at the value of `key` in the object at the cursor.
-    fn member(&self, key: &str) -> Result<Self> {
+    /// Calls `read` at the value of `key` in the object at the cursor, and then comes back.
+    fn member<T>(&mut self, key: &str, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let mut cursor = self.cursor;
         cursor.enter(b'{')?;
         while !cursor.take(b'}') {
             if cursor.string()? == key {
-                return Ok(Self { cursor, ..*self });
+                let object = std::mem::replace(&mut self.cursor, cursor);
+                let value = read(self);
+                self.cursor = object;
+                return value;
             }
             cursor.raw();
         }
@@ -78,11 +84,11 @@ impl Parser<'_> {
             self.cursor = ahead;
             return Ok(());
         }
-        let type_url = self.member("@type")?.string()?;
+        let type_url = self.member("@type", Self::string)?;
         let content_type = any::type_of(&type_url).map_err(|error| self.cursor.place(error))?;
         let mut content = new_message(content_type);
         if well_known(content_type).is_some() {
-            self.member("value")?.message(unshare(&mut content), depth + 1)?;
+            self.member("value", |parser| parser.message(unshare(&mut content), depth + 1))?;
             self.cursor.raw();
         } else {
             self.fields(unshare(&mut content), depth + 1, true)?;
@@ -127,12 +133,18 @@ impl Parser<'_> {
     fn field(&mut self, message: &mut dyn Reflect, field: &Field, depth: u32) -> Result<()> {
         let (place, depth) = (message.field_mut(field.index), depth + field.levels());
         match field.shape {
-            Shape::Implicit | Shape::Optional => self.value(field.kind, place.one(), depth)?,
+            Shape::Implicit | Shape::Optional => {
+                charge_value(&mut self.allowance, field.kind)
+                    .map_err(|error| self.cursor.place(error))?;
+                self.value(field.kind, place.one(), depth)?
+            }
             Shape::Repeated { .. } => {
                 let list = place.list();
                 self.cursor.enter(b'[')?;
                 while !self.cursor.take(b']') {
                     let index = list.len();
+                    list.charge_push(&mut self.allowance)
+                        .map_err(|error| self.cursor.place(error))?;
                     self.value(field.kind, list.push_default(), depth)
                         .map_err(|error| error.in_element(index))?;
                 }
@@ -143,6 +155,8 @@ impl Parser<'_> {
                 while !self.cursor.take(b'}') {
                     let start = self.cursor;
                     let key = self.scalar(key_kind)?;
+                    charge_entry(&mut self.allowance, field.kind)
+                        .map_err(|error| start.place(error))?;
                     match map.lookup(key.get()) {
                         Some(_) => Err(start.place(Error::decode("the key is set twice"))),
                         None => self.value(field.kind, map.entry(key.get()), depth),
@@ -172,6 +186,7 @@ impl Parser<'_> {
             (b'-' | b'0'..=b'9', _) => self.cursor.raw().into(),
             _ => return Err(start.expected("a number")),
         };
+        self.allowance.spend(2 * text.len()).map_err(|error| start.place(error))?;
         let value = match kind {
             Kind::String => Some(Value::Str(copy_str(&text))),
             Kind::Bytes => {

@@ -7,6 +7,7 @@ use tfmsg_wire::{Error, Limits, Result};
 use super::{WellKnown, time, well_known};
 use crate::google::protobuf::Any;
 use crate::number_text::push_number;
+use crate::printed::{LOT_BYTES, Milestone};
 use crate::{FieldRef, Reflect, ValueRef, any, enum_of};
 
 #[derive(Clone, Copy)]
@@ -18,8 +19,14 @@ pub struct PrintOptions {
 }
 
 pub fn print(message: &dyn Reflect, options: PrintOptions) -> Result<String> {
-    let mut printer =
-        Printer { out: String::new(), level: 0, any_depth: 0, is_first: true, options };
+    let mut printer = Printer {
+        out: String::new(),
+        milestone: Milestone::FIRST,
+        level: 0,
+        any_depth: 0,
+        is_first: true,
+        options,
+    };
     printer.message(message).map_err(|error| error.in_field(message.message_type().name()))?;
     Ok(printer.out)
 }
@@ -46,6 +53,7 @@ pub fn push_string(out: &mut String, text: &str) {
 
 struct Printer {
     out: String,
+    milestone: Milestone,
     level: usize,
     any_depth: u32,
     /// Whether the innermost open object or array is still empty.
@@ -57,7 +65,13 @@ impl Printer {
     fn new_line(&mut self) {
         if let Some(indent) = self.options.indent {
             self.out.push('\n');
-            self.out.extend(std::iter::repeat_n(' ', indent * self.level));
+            const SPACES: &str = "                                ";
+            let mut left = indent * self.level;
+            while left > 0 {
+                let size = left.min(SPACES.len());
+                self.out.push_str(&SPACES[..size]);
+                left -= size;
+            }
         }
     }
 
@@ -78,10 +92,19 @@ impl Printer {
     }
 
     fn item(&mut self) {
+        self.milestone.approach(&mut self.out, 0);
         if !std::mem::take(&mut self.is_first) {
             self.out.push(',');
         }
         self.new_line();
+    }
+
+    /// A field's name needs no escapes.
+    fn name(&mut self, name: &str) {
+        self.item();
+        self.out.push('"');
+        self.out.push_str(name);
+        self.out.push_str(if self.options.indent.is_some() { "\": " } else { "\":" });
     }
 
     fn key(&mut self, key: &str) {
@@ -143,7 +166,7 @@ impl Printer {
 
     fn fields(&mut self, message: &dyn Reflect) -> Result<()> {
         message.present_fields().try_for_each(|(field, value)| {
-            self.key(if self.options.declared_names { field.name } else { field.json_name });
+            self.name(if self.options.declared_names { field.name } else { field.json_name });
             self.field(field, value).map_err(|error| error.in_field(field.name))
         })
     }
@@ -179,9 +202,18 @@ impl Printer {
         };
         match value {
             ValueRef::Message(child) => return self.message(child),
-            ValueRef::Str(text) => push_string(out, text),
+            ValueRef::Str(text) => {
+                self.milestone.approach(out, text.len());
+                push_string(out, text)
+            }
             ValueRef::Bytes(bytes) => {
-                quoted(&|out| base64::engine::general_purpose::STANDARD.encode_string(bytes, out));
+                out.push('"');
+                // Only the last lot is padded, as the others hold whole groups of three bytes.
+                for lot in bytes.chunks(3 * LOT_BYTES) {
+                    self.milestone.approach(out, 2 * lot.len());
+                    base64::engine::general_purpose::STANDARD.encode_string(lot, out);
+                }
+                out.push('"');
             }
             ValueRef::I64(_) | ValueRef::U64(_) => quoted(&|out| push_number(out, value)),
             ValueRef::F32(number) if !number.is_finite() => {

@@ -10,9 +10,23 @@ pub use parse::parse;
 pub use print::{PrintOptions, print, print_field};
 
 use tfmsg_schema::{Field, Kind, MessageType};
-use tfmsg_wire::Error;
+use tfmsg_wire::memory::Allowance;
+use tfmsg_wire::{Error, Result};
 
-use crate::{SCHEMA, enum_of};
+use crate::{SCHEMA, default_instance, enum_of, message_of};
+
+fn value_bytes(kind: Kind) -> usize {
+    message_of(kind).map_or(16, |message_type| size_of_val(&**default_instance(message_type)))
+}
+
+pub(crate) fn charge_value(allowance: &mut Allowance, kind: Kind) -> Result<()> {
+    allowance.spend(value_bytes(kind))
+}
+
+/// A tree's nodes are about half full.
+pub(crate) fn charge_entry(allowance: &mut Allowance, kind: Kind) -> Result<()> {
+    allowance.spend(2 * (16 + value_bytes(kind)))
+}
 
 pub(crate) fn unknown_field(message_type: &MessageType, name: &str) -> Error {
     Error::decode(format!("{} has no field {:?}", message_type.name(), excerpt(name)))

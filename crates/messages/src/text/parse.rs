@@ -1,15 +1,23 @@
 //! Parses text format straight into the structs.
 
 use tfmsg_schema::{Field, Kind, MessageType, Shape};
-use tfmsg_wire::{Error, Result};
+use tfmsg_wire::memory::Allowance;
+use tfmsg_wire::{Error, Limits, Result};
 
 use super::lexer::Lexer;
-use super::{bad_value, oneof_conflict, unknown_field};
+use super::{bad_value, charge_entry, charge_value, oneof_conflict, unknown_field};
 use crate::{Element, Reflect, Shared, Value, ValueRef, any};
 use crate::{copy_bytes, copy_str, default_value, enum_of, message_of, new_message, unshare};
 
-pub fn parse(message_type: &MessageType, text: &str, max_depth: u32) -> Result<Shared> {
-    let mut parser = Parser { lexer: Lexer::new(text), depth: 0, max_depth, scratch: Vec::new() };
+pub fn parse(message_type: &MessageType, text: &str, limits: Limits) -> Result<Shared> {
+    let mut budget = limits.budget(text.len());
+    let mut parser = Parser {
+        lexer: Lexer::new(text),
+        depth: 0,
+        max_depth: limits.max_depth,
+        allowance: budget.open(),
+        scratch: Vec::new(),
+    };
     let mut message = new_message(message_type);
     while parser.lexer.peek().is_some() {
         parser.field(unshare(&mut message)).map_err(|error| error.in_field(message_type.name()))?;
@@ -21,6 +29,7 @@ struct Parser<'a> {
     lexer: Lexer<'a>,
     depth: u32,
     max_depth: u32,
+    allowance: Allowance<'a>,
     scratch: Vec<u8>,
 }
 
@@ -28,7 +37,7 @@ impl Parser<'_> {
     /// Calls `field` until the braces, or the angle brackets, close.
     fn block(&mut self, field: &mut dyn FnMut(&mut Self) -> Result<()>) -> Result<()> {
         if self.depth >= self.max_depth {
-            return Err(self.lexer.place(Error::too_deep(self.max_depth), self.lexer.position()));
+            return Err(self.here(Error::too_deep(self.max_depth)));
         }
         let close =
             if self.lexer.take(b'<') { b'>' } else { self.lexer.expect(b'{').map(|()| b'}')? };
@@ -38,6 +47,10 @@ impl Parser<'_> {
         }
         self.depth -= 1;
         self.lexer.expect(close)
+    }
+
+    fn here(&self, error: Error) -> Error {
+        self.lexer.place(error, self.lexer.position())
     }
 
     fn colon(&mut self, is_optional: bool) -> Result<()> {
@@ -80,6 +93,7 @@ impl Parser<'_> {
     fn values(&mut self, message: &mut dyn Reflect, field: &Field) -> Result<()> {
         self.colon(field.levels() > 0)?;
         if field.is_singular() {
+            charge_value(&mut self.allowance, field.kind).map_err(|error| self.here(error))?;
             return self.value(field.kind, message.field_mut(field.index).one());
         }
         if !self.lexer.take(b'[') {
@@ -98,10 +112,12 @@ impl Parser<'_> {
         let Shape::Map { key: key_kind } = field.shape else {
             let list = message.field_mut(field.index).list();
             let index = list.len();
+            list.charge_push(&mut self.allowance).map_err(|error| self.here(error))?;
             return self
                 .value(field.kind, list.push_default())
                 .map_err(|error| error.in_element(index));
         };
+        charge_entry(&mut self.allowance, field.kind).map_err(|error| self.here(error))?;
         let (mut key, mut value) = (default_value(key_kind, None), None);
         self.block(&mut |parser| {
             let start = parser.lexer.position();
@@ -167,6 +183,7 @@ impl Parser<'_> {
         let start = self.lexer.position();
         if let Kind::String | Kind::Bytes = kind {
             self.lexer.string(&mut self.scratch)?;
+            self.allowance.spend(self.scratch.len()).map_err(|error| self.here(error))?;
             if kind == Kind::Bytes {
                 return Ok(Value::Bytes(copy_bytes(&self.scratch)));
             }

@@ -1,11 +1,14 @@
 //! Prints text format, byte for byte as Google's `text_format.MessageToString` does.
 
 use tfmsg_schema::{Field, Kind, MessageType, Shape};
-use tfmsg_wire::Limits;
+use tfmsg_wire::{Limits, interrupt};
 
 use crate::google::protobuf::Any;
 use crate::number_text::push_number;
+use crate::printed::{LOT_BYTES, Milestone};
 use crate::{FieldRef, Reflect, ValueRef, any, enum_of};
+
+const LONGEST_ESCAPE: usize = 4;
 
 #[derive(Clone, Copy)]
 pub struct PrintOptions {
@@ -22,26 +25,32 @@ impl Default for PrintOptions {
 }
 
 pub fn print(message: &dyn Reflect, options: PrintOptions) -> String {
-    let mut printer = Printer { out: String::new(), depth: 0, options };
+    let mut printer = Printer::new(options);
     printer.message(message);
     printer.out
 }
 
 /// Prints one field of a message.
 pub fn print_field(message: &dyn Reflect, field: &Field, options: PrintOptions) -> String {
-    let mut printer = Printer { out: String::new(), depth: 0, options };
+    let mut printer = Printer::new(options);
     printer.field(message.message_type(), field, message.field(field.index));
     printer.out
 }
 
 struct Printer {
     out: String,
+    milestone: Milestone,
     depth: u32,
     options: PrintOptions,
 }
 
 impl Printer {
+    fn new(options: PrintOptions) -> Self {
+        Self { out: String::new(), milestone: Milestone::FIRST, depth: 0, options }
+    }
+
     fn start_line(&mut self, text: &str) {
+        self.milestone.approach(&mut self.out, 0);
         for _ in 0..self.depth {
             self.out.push_str("  ");
         }
@@ -73,8 +82,10 @@ impl Printer {
         let is_printable = packed.type_url.contains('/') && packed.type_url.bytes().all(is_name);
         let levels_left =
             Limits::DEFAULT_DEPTH.checked_sub(self.depth + 1).filter(|_| is_printable);
-        let Some(Ok(content)) = levels_left.map(|levels| any::unpack(packed, levels)) else {
-            return false;
+        let content = match levels_left.map(|levels| any::unpack(packed, levels)) {
+            Some(Ok(content)) => content,
+            Some(Err(error)) if error.is_external() => interrupt::abandon(error),
+            _ => return false,
         };
         self.block(&format!("[{}]", packed.type_url), |printer| printer.message(&*content));
         true
@@ -124,25 +135,33 @@ impl Printer {
             },
             (ValueRef::Str(text), _) => {
                 let end = (0..=limit.min(text.len())).rfind(|end| text.is_char_boundary(*end));
-                let (shown, rest) = text.split_at(end.unwrap_or(0));
-                self.quoted(rest.len(), |out| {
-                    shown.chars().for_each(|c| {
-                        if c.is_ascii() { escape(out, c as u8) } else { out.push(c) }
-                    });
-                });
+                let (mut shown, rest) = text.split_at(end.unwrap_or(0));
+                self.out.push('"');
+                while !shown.is_empty() {
+                    let lot;
+                    (lot, shown) = shown.split_at(shown.floor_char_boundary(LOT_BYTES));
+                    self.milestone.approach(&mut self.out, LONGEST_ESCAPE * lot.len());
+                    for c in lot.chars() {
+                        if c.is_ascii() { escape(&mut self.out, c as u8) } else { self.out.push(c) }
+                    }
+                }
+                self.end_quote(rest.len());
             }
             (ValueRef::Bytes(bytes), _) => {
                 let (shown, rest) = bytes.split_at(limit.min(bytes.len()));
-                self.quoted(rest.len(), |out| shown.iter().for_each(|byte| escape(out, *byte)));
+                self.out.push('"');
+                for lot in shown.chunks(LOT_BYTES) {
+                    self.milestone.approach(&mut self.out, LONGEST_ESCAPE * lot.len());
+                    lot.iter().for_each(|byte| escape(&mut self.out, *byte));
+                }
+                self.end_quote(rest.len());
             }
             _ => push_number(&mut self.out, value),
         }
         self.out.push('\n');
     }
 
-    fn quoted(&mut self, bytes_left_out: usize, content: impl FnOnce(&mut String)) {
-        self.out.push('"');
-        content(&mut self.out);
+    fn end_quote(&mut self, bytes_left_out: usize) {
         self.out.push('"');
         if bytes_left_out > 0 {
             self.out.push_str(&format!("  # {bytes_left_out} more bytes"));

@@ -3,13 +3,15 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BinaryArray, Float32Array, Int64Array, ListArray, StringArray};
+use arrow_array::{ArrayRef, ListArray};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field};
 use tfmsg_table::check_size;
+use tfmsg_wire::memory::Allowance;
 use tfmsg_wire::{Error, Reader, Result};
 
-use super::wire::{Entry, ListKind, each, foreign, lists};
+use super::items::Items;
+use super::wire::{Entry, ListKind, each, lists};
 
 #[derive(Clone, Copy)]
 pub struct FeatureType {
@@ -90,116 +92,6 @@ impl Level {
     }
 }
 
-enum Items {
-    Int64(Vec<i64>),
-    Float(Vec<f32>),
-    Bytes { offsets: Vec<i32>, data: Vec<u8> },
-}
-
-impl Items {
-    #[inline(always)]
-    fn len(&self) -> usize {
-        match self {
-            Self::Int64(items) => items.len(),
-            Self::Float(items) => items.len(),
-            Self::Bytes { offsets, .. } => offsets.len() - 1,
-        }
-    }
-
-    fn resize(&mut self, len: usize) {
-        match self {
-            Self::Int64(items) => items.resize(len, 0),
-            Self::Float(items) => items.resize(len, 0.0),
-            Self::Bytes { offsets, data } => {
-                offsets.resize(len + 1, data.len() as i32);
-                data.truncate(offsets[len] as usize);
-            }
-        }
-    }
-
-    /// Appends packed numbers or one string. Gives `None`, perhaps half-way, at anything amiss.
-    #[inline(always)]
-    fn extend_from_payload(&mut self, payload: &[u8], is_text: bool) -> Option<()> {
-        match self {
-            Self::Int64(items) => {
-                let (mut value, mut shift) = (0, 0);
-                for byte in payload {
-                    value |= u64::from(byte & 0x7f).checked_shl(shift)?;
-                    shift += 7;
-                    if *byte < 0x80 {
-                        items.push(value as i64);
-                        (value, shift) = (0, 0);
-                    }
-                }
-                (shift == 0).then_some(())
-            }
-            Self::Float(items) => {
-                let (floats, []) = payload.as_chunks() else { return None };
-                items.extend(floats.iter().map(|bytes| f32::from_le_bytes(*bytes)));
-                Some(())
-            }
-            Self::Bytes { .. } if is_text && str::from_utf8(payload).is_err() => None,
-            Self::Bytes { offsets, data } => {
-                offsets.push((data.len() + payload.len()).try_into().ok()?);
-                data.extend_from_slice(payload);
-                Some(())
-            }
-        }
-    }
-
-    /// Appends the values of a list, packed or not.
-    #[inline(always)]
-    fn extend(&mut self, reader: &mut Reader, is_text: bool) -> Result<()> {
-        while reader.has_more() {
-            match (reader.key()?, &mut *self) {
-                (0x0a, Self::Int64(items)) => reader.packed(|reader| {
-                    while reader.has_more() {
-                        items.push(reader.varint()? as i64);
-                    }
-                    Ok(())
-                })?,
-                (0x0a, Self::Float(items)) => {
-                    let (floats, []) = reader.bytes()?.as_chunks() else {
-                        return Err(Error::decode("packed floats end within a number")
-                            .at(reader.position() as u64));
-                    };
-                    items.extend(floats.iter().map(|bytes| f32::from_le_bytes(*bytes)));
-                }
-                (0x0a, Self::Bytes { offsets, data }) => {
-                    data.extend_from_slice(if is_text {
-                        reader.string().map_err(as_binary)?.as_bytes()
-                    } else {
-                        reader.bytes()?
-                    });
-                    offsets.push(check_size(data.len())?);
-                }
-                (0x08, Self::Int64(items)) => items.push(reader.varint()? as i64),
-                (0x0d, Self::Float(items)) => items.push(f32::from_le_bytes(reader.fixed()?)),
-                (key, _) => return Err(foreign(reader, key)),
-            }
-        }
-        Ok(())
-    }
-
-    fn finish(self, is_text: bool, nulls: Option<NullBuffer>) -> ArrayRef {
-        match self {
-            Self::Int64(items) => Arc::new(Int64Array::new(items.into(), nulls)),
-            Self::Float(items) => Arc::new(Float32Array::new(items.into(), nulls)),
-            Self::Bytes { offsets, data } if is_text => {
-                Arc::new(StringArray::new(OffsetBuffer::new(offsets.into()), data.into(), nulls))
-            }
-            Self::Bytes { offsets, data } => {
-                Arc::new(BinaryArray::new(OffsetBuffer::new(offsets.into()), data.into(), nulls))
-            }
-        }
-    }
-}
-
-#[cold]
-fn as_binary(error: Error) -> Error {
-    error.with_hint("the type \"binary\" takes any bytes")
-}
-
 pub struct FeatureColumn {
     feature_type: FeatureType,
     items: Items,
@@ -220,12 +112,18 @@ impl FeatureColumn {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, record: &[u8], entry: Option<&Entry>) -> Result<()> {
+    pub fn push(
+        &mut self,
+        record: &[u8],
+        entry: Option<&Entry>,
+        allowance: &mut Allowance,
+    ) -> Result<()> {
         let FeatureType { kind, is_text, depth } = self.feature_type;
         if depth < 2
             && let Some(payload) = entry.and_then(|entry| entry.only_payload(record, kind))
         {
             let start = self.items.len();
+            self.items.reserve(payload.len(), allowance)?;
             if self.items.extend_from_payload(payload, is_text).is_some()
                 && (depth == 1 || self.items.len() == start + 1)
             {
@@ -233,11 +131,16 @@ impl FeatureColumn {
             }
             self.items.resize(start);
         }
-        self.push_any(record, entry)
+        self.push_any(record, entry, allowance)
     }
 
     #[inline(never)]
-    fn push_any(&mut self, record: &[u8], entry: Option<&Entry>) -> Result<()> {
+    fn push_any(
+        &mut self,
+        record: &[u8],
+        entry: Option<&Entry>,
+        allowance: &mut Allowance,
+    ) -> Result<()> {
         let outcome = match (entry, self.feature_type.depth) {
             (None, 2) => self.feature_lists.push(self.features.present.len(), false),
             (None, _) => self.end_feature(self.items.len(), None),
@@ -245,7 +148,9 @@ impl FeatureColumn {
                 .value(record, |reader| {
                     each(reader, |reader| {
                         let (start, mut kind) = (self.items.len(), None);
-                        self.read_lists(reader, start, &mut kind)?;
+                        self.read_lists(reader, start, &mut kind, allowance)?;
+                        allowance.reserve(&mut self.features.offsets, 1)?;
+                        allowance.reserve(&mut self.features.present, 1)?;
                         self.end_feature(start, kind)
                     })
                 })
@@ -253,7 +158,7 @@ impl FeatureColumn {
             (Some(entry), _) => {
                 let (start, mut kind) = (self.items.len(), None);
                 entry
-                    .value(record, |reader| self.read_lists(reader, start, &mut kind))
+                    .value(record, |reader| self.read_lists(reader, start, &mut kind, allowance))
                     .and_then(|()| self.end_feature(start, kind))
             }
         };
@@ -269,13 +174,14 @@ impl FeatureColumn {
         reader: &mut Reader,
         start: usize,
         last: &mut Option<ListKind>,
+        allowance: &mut Allowance,
     ) -> Result<()> {
         lists(reader, |kind, reader| {
             if last.replace(kind).is_some_and(|before| before != kind) {
                 self.items.resize(start);
             }
             if kind == self.feature_type.kind {
-                self.items.extend(reader, self.feature_type.is_text)
+                self.items.extend(reader, self.feature_type.is_text, allowance)
             } else {
                 Ok(())
             }

@@ -1,6 +1,7 @@
 //! `Example` and `SequenceExample`, straight between the wire and Arrow.
 
 mod column;
+mod items;
 mod read;
 mod wire;
 mod write;

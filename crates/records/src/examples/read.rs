@@ -7,14 +7,19 @@ use arrow_array::RecordBatch;
 use arrow_schema::{Field, Schema, SchemaRef};
 use foldhash::HashMap;
 use tfmsg_table::{Table, batch};
-use tfmsg_wire::{Error, Reader, Result};
+use tfmsg_wire::{Error, Reader, Result, memory};
 
 use super::column::{FeatureColumn, FeatureType};
 use super::wire::{ExampleKind, ListKind, each, entries, lists};
 use crate::reading::{Block, ReadOptions, Records};
+use crate::waves::BlockBounds;
 
 /// A batch of large records ends here, short of its number of rows, so that memory stays bounded.
 const BATCH_BYTES: usize = 64 << 20;
+/// What a column takes for a row that lacks its feature.
+const CELL_BYTES: usize = 16;
+/// Roughly what a column takes, from its name to its array.
+const COLUMN_BYTES: usize = 2048;
 /// Put before the name of a feature list that a context feature has too.
 const CLASH_PREFIX: &str = "feature_list_";
 
@@ -59,12 +64,17 @@ pub fn read_examples(
         types: features.iter().map(|feature| feature.1).collect(),
         columns,
     });
-    let losses = records.losses.clone();
+    let (losses, row_bytes) = (records.losses.clone(), CELL_BYTES * features.len());
+    let bounds = BlockBounds {
+        most_records: batch_rows.min((BATCH_BYTES / row_bytes.max(1)).max(1)),
+        most_bytes: BATCH_BYTES,
+        result_bytes_per_record: row_bytes,
+    };
     let mut table = Table::new(schema, move || {
         let layout = layout.clone();
-        Ok(Box::new(records.pass().map_blocks(batch_rows, BATCH_BYTES, move |records, block| {
-            layout.batch(records, block)
-        })))
+        Ok(Box::new(
+            records.pass().map_blocks(bounds, move |records, block| layout.batch(records, block)),
+        ))
     });
     table.losses = losses;
     Ok(table)
@@ -72,6 +82,9 @@ pub fn read_examples(
 
 impl Layout {
     fn batch(&self, records: &Records, block: &Block) -> Result<RecordBatch> {
+        memory::check_room(self.types.len() * (COLUMN_BYTES + CELL_BYTES * block.len()))?;
+        let mut budget = block.limits(records.options.limits).budget(0);
+        let mut allowance = budget.open();
         let mut columns: Vec<_> = self
             .types
             .iter()
@@ -90,10 +103,9 @@ impl Layout {
                 Ok(())
             });
             match walked.and_then(|()| {
-                columns
-                    .iter_mut()
-                    .zip(&found)
-                    .try_for_each(|(column, entry)| column.push(record, entry.as_ref()))
+                columns.iter_mut().zip(&found).try_for_each(|(column, entry)| {
+                    column.push(record, entry.as_ref(), &mut allowance)
+                })
             }) {
                 Ok(()) => rows += 1,
                 Err(error) => {
@@ -114,14 +126,17 @@ fn find_features(records: &Records, kind: ExampleKind) -> Result<Vec<(String, Fe
         losses: Arc::default(),
     };
     let mut kinds = BTreeMap::<_, Option<ListKind>>::new();
-    for found in whole
-        .pass()
-        .map_blocks(4096, BATCH_BYTES / 16, |records, block| kinds_in(records, block, kind))
-    {
+    let bounds = BlockBounds {
+        most_records: 4096,
+        most_bytes: BATCH_BYTES / 16,
+        result_bytes_per_record: 0,
+    };
+    for found in whole.pass().map_blocks(bounds, |records, block| kinds_in(records, block, kind)) {
         for (key, list_kind) in found? {
             let known = kinds.entry(key).or_default();
             *known = known.or(list_kind);
         }
+        memory::check_room(kinds.len() * COLUMN_BYTES)?;
     }
     let feature = |((is_feature_list, name), kind): ((bool, String), Option<ListKind>)| {
         (
@@ -141,6 +156,7 @@ type Finding = ((bool, String), Option<ListKind>);
 
 fn kinds_in(records: &Records, block: &Block, kind: ExampleKind) -> Result<Vec<Finding>> {
     let (mut kinds, mut news) = (HashMap::<_, Option<ListKind>>::default(), Vec::new());
+    let budget = block.limits(records.options.limits).budget(0);
     for row in 0..block.len() {
         let record = block.record(row);
         news.clear();
@@ -162,7 +178,10 @@ fn kinds_in(records: &Records, block: &Block, kind: ExampleKind) -> Result<Vec<F
                 if entry.is_feature_list { each(reader, &mut note) } else { note(reader) }
             });
             walked.map_err(|error| entry.locate(error))?;
-            news.push((key, last));
+            if news.last() != Some(&(key, last)) {
+                budget.holds((kinds.len() + news.len()) * COLUMN_BYTES)?;
+                news.push((key, last));
+            }
             Ok(())
         });
         match walked {

@@ -114,9 +114,20 @@ impl<'a> Feature<'a> {
                 )
             }};
         }
+        macro_rules! list_view {
+            ($list:expr) => {{
+                let list = $list;
+                let (offsets, sizes) = (list.value_offsets(), list.value_sizes());
+                let span =
+                    move |row: usize| offsets[row] as usize..(offsets[row] + sizes[row]) as usize;
+                (&**list.values(), Box::new(span))
+            }};
+        }
         let (values, span): (&dyn Array, Span) = match *column.data_type() {
             DataType::List(_) => list!(column.as_list::<i32>()),
             DataType::LargeList(_) => list!(column.as_list::<i64>()),
+            DataType::ListView(_) => list_view!(column.as_list_view::<i32>()),
+            DataType::LargeListView(_) => list_view!(column.as_list_view::<i64>()),
             DataType::FixedSizeList(_, size) => (
                 column.as_fixed_size_list().values(),
                 Box::new(move |row| row * size as usize..(row + 1) * size as usize),

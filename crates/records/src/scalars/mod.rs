@@ -12,10 +12,11 @@ use tfmsg_messages::tensorflow::summary::ValueValueOneof;
 use tfmsg_messages::tensorflow::{Event, EventWhatOneof};
 use tfmsg_messages::{EcoString, binary};
 use tfmsg_table::{Column, ColumnType, Table, batch};
-use tfmsg_wire::{Error, Reader, Result};
+use tfmsg_wire::{Error, Limits, Reader, Result};
 use wildmatch::WildMatch;
 
 use crate::reading::{Block, Records};
+use crate::waves::BlockBounds;
 pub use summary::summarize_scalars;
 
 const COLUMNS: [(&str, ColumnType); 5] = [
@@ -62,7 +63,9 @@ pub fn read_scalars(records: Records, runs: Vec<String>, tags: Option<Vec<String
         // Whether a tensor is a scalar depends on earlier blocks, but nearly every one is. So
         // the threads make a batch of them all, which is made again only if some turn out not to be.
         let hopeful = rows.clone();
-        let blocks = records.pass().map_blocks(1 << 14, 1 << 20, move |records, block| {
+        let bounds =
+            BlockBounds { most_records: 1 << 14, most_bytes: 1 << 20, result_bytes_per_record: 0 };
+        let blocks = records.pass().map_blocks(bounds, move |records, block| {
             let points = points(records, block, globs.as_deref())?;
             Ok((hopeful.batch(&points)?, points))
         });
@@ -76,9 +79,9 @@ pub fn read_scalars(records: Records, runs: Vec<String>, tags: Option<Vec<String
     table
 }
 
-fn parse_event(record: &[u8], max_depth: u32) -> Result<Event> {
+fn parse_event(record: &[u8], limits: Limits) -> Result<Event> {
     let mut event = Event::default();
-    binary::merge(&mut event, record, max_depth)?;
+    binary::merge(&mut event, record, limits)?;
     // Any message parses as an Event, but leaves the fields that have other types unknown.
     let first_unknown = Some(event.unknown_fields.bytes())
         .filter(|bytes| !bytes.is_empty())
@@ -92,9 +95,10 @@ fn parse_event(record: &[u8], max_depth: u32) -> Result<Event> {
 }
 
 fn points(records: &Records, block: &Block, globs: Option<&[WildMatch]>) -> Result<Vec<Point>> {
-    let mut points = Vec::with_capacity(block.len());
+    let (mut points, limits) =
+        (Vec::with_capacity(block.len()), block.limits(records.options.limits));
     for row in 0..block.len() {
-        let event = match parse_event(block.record(row), records.options.limits.max_depth) {
+        let event = match parse_event(block.record(row), limits) {
             Ok(event) => event,
             Err(error) => {
                 records.refuse(error, block, row)?;

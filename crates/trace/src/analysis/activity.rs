@@ -1,6 +1,6 @@
 //! How busy each line is over time, in a fixed number of buckets.
 
-use tfmsg_wire::Result;
+use tfmsg_wire::{Result, interrupt};
 
 use crate::filter::{Filter, Selection};
 use crate::model::Trace;
@@ -21,7 +21,7 @@ type Interval = (i64, i64);
 
 /// Joins sorted intervals that touch.
 fn union(mut intervals: Vec<Interval>) -> Vec<Interval> {
-    intervals.sort_unstable();
+    interrupt::sort_by(&mut intervals, Ord::cmp);
     intervals.dedup_by(|next, kept| {
         let touches = next.0 <= kept.1;
         kept.1 = if touches { kept.1.max(next.1) } else { kept.1 };
@@ -122,16 +122,8 @@ impl Trace {
             },
         )?;
         if !is_ordered {
-            let mut all = Vec::new();
-            self.scan(
-                &[line],
-                || (),
-                intervals,
-                |_, intervals| {
-                    all.extend(intervals);
-                    Ok(())
-                },
-            )?;
+            let (mut all, budget) = (Vec::new(), self.budget());
+            self.scan(&[line], || (), intervals, |_, more| budget.extend(&mut all, more))?;
             buckets = blank();
             union(all).into_iter().for_each(|interval| buckets.cover(interval));
         }

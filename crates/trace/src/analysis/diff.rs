@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tfmsg_table::ColumnType::{Float64, Int64, String};
 use tfmsg_table::{Cell, Table};
-use tfmsg_wire::{Error, Result};
+use tfmsg_wire::{Error, Result, interrupt};
 
 use crate::filter::Filter;
 use crate::model::Trace;
@@ -35,6 +35,7 @@ impl Trace {
         per_step: bool,
     ) -> Result<Table> {
         let (mut times, mut notes) = (BTreeMap::<_, [Option<i128>; 2]>::new(), Vec::new());
+        let mut pace = interrupt::Pace::default();
         for (side, (trace, label)) in [(self, "before"), (after, "after")].into_iter().enumerate() {
             let steps = if per_step { trace.step_count(filter, label)? } else { 1 };
             let (sums, own_notes) = trace.op_sums(filter, per_step)?;
@@ -42,14 +43,17 @@ impl Trace {
             let placed =
                 sums.into_iter().filter(|sum| !per_step || sum.step != Cell::Null).collect();
             // Program ids differ from run to run.
-            for sum in super::ops::combined(placed, |sum| [sum.name.clone(), sum.module.clone()]) {
+            for sum in
+                super::op_sums::combined(placed, |sum| [sum.name.clone(), sum.module.clone()])
+            {
+                pace.step();
                 times.entry((sum.name, sum.module)).or_default()[side] =
                     Some((sum.tally.self_ps + steps / 2) / steps);
             }
         }
         let change = |[before, after]: [Option<i128>; 2]| after.unwrap_or(0) - before.unwrap_or(0);
         let mut times: Vec<_> = times.into_iter().collect();
-        times.sort_by_key(|(_, sides)| -change(*sides).abs());
+        interrupt::sort_by(&mut times, |a, b| change(b.1).abs().cmp(&change(a.1).abs()));
         times.truncate(limit.unwrap_or(usize::MAX));
         let row = |((name, module), sides): (_, [Option<i128>; 2])| {
             let ratio = match sides {

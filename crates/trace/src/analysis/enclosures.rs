@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use tfmsg_wire::interrupt;
+
 /// Spans that may nest, each with a value.
 pub struct Enclosures<T> {
     /// By start, longest first.
@@ -12,7 +14,7 @@ pub struct Enclosures<T> {
 impl<T> Enclosures<T> {
     /// Each span is a start, an end and a value.
     pub fn new(mut spans: Vec<(i64, i64, T)>) -> Self {
-        spans.sort_by_key(|(start, end, _)| (*start, Reverse(*end)));
+        interrupt::sort_by(&mut spans, |a, b| (a.0, Reverse(a.1)).cmp(&(b.0, Reverse(b.1))));
         let mut open = Vec::new();
         let parent = |index: usize| {
             while open.pop_if(|top: &mut usize| spans[*top].1 < spans[index].1).is_some() {}

@@ -84,7 +84,7 @@ impl Trace {
             .programs()?
             .into_iter()
             .filter(|program| program.hlo.is_some() && seen.insert(program.label()));
-        programs.map(|program| Ok((program.label(), program.parse()?))).collect()
+        programs.map(|program| Ok((program.label(), program.parse(self.limits)?))).collect()
     }
 }
 
@@ -93,20 +93,21 @@ impl Program {
         format!("{}({})", self.module, self.id)
     }
 
-    fn parse(&self) -> Result<HloProto> {
+    fn parse(&self, limits: Limits) -> Result<HloProto> {
         let mut parsed = HloProto::default();
-        binary::merge(&mut parsed, self.hlo.as_deref().unwrap_or_default(), Limits::DEFAULT_DEPTH)
-            .map_err(|error| {
+        binary::merge(&mut parsed, self.hlo.as_deref().unwrap_or_default(), limits).map_err(
+            |error| {
                 error
                     .in_file(self.path.as_deref())
                     .with_hint(format!("this is within the HLO of {:?}", self.label()))
-            })?;
+            },
+        )?;
         Ok(parsed)
     }
 
     /// The category of each instruction, by name.
-    pub fn categories(&self) -> Result<HashMap<EcoString, String>> {
-        let parsed = self.parse()?;
+    pub fn categories(&self, limits: Limits) -> Result<HashMap<EcoString, String>> {
+        let parsed = self.parse(limits)?;
         let computations = parsed.hlo_module.iter().flat_map(|module| &module.computations);
         let instructions = computations.flat_map(|computation| &computation.instructions);
         Ok(instructions

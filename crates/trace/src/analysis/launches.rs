@@ -14,6 +14,9 @@ use crate::stat::Wanted;
 /// Links of this type join a task to whichever one woke its thread, which leads nowhere useful.
 const THREAD_POOL: u64 = 15;
 
+/// Roughly what each thing found takes in the lookups that are made of it.
+const FINDING_BYTES: usize = 128;
+
 /// Where an event is.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Spot {
@@ -42,6 +45,18 @@ struct Found {
     executions: Vec<Spot>,
     /// By run id: its module, and its earliest op.
     runs: HashMap<u64, (String, Spot)>,
+}
+
+impl Found {
+    fn len(&self) -> usize {
+        let Self { producers, consumers, correlated, calls, executions, runs } = self;
+        producers.len()
+            + consumers.len()
+            + correlated.len()
+            + calls.len()
+            + executions.len()
+            + runs.len()
+    }
 }
 
 /// JAX turns a function's name into its module's, so only letters and digits can be compared.
@@ -105,11 +120,13 @@ impl Launches {
         let (mut launches, mut all) = (Self::default(), Found::default());
         let mut runs = HashMap::<_, (String, Spot)>::default();
         let lines = trace.lines_with(&[Role::Host, Role::TpuModules]);
+        let budget = trace.budget();
         trace.scan(
             &lines,
             || (),
             |(), chunk| find(&chunk, &wanted),
             |_, found| {
+                budget.spend(found.len() * FINDING_BYTES)?;
                 for (link, spot) in found.producers {
                     launches.producers.entry((host_of(&spot), link)).or_insert(spot);
                 }
@@ -121,10 +138,9 @@ impl Launches {
                         &mut runs.entry((host_of(&spot), run_id)).or_insert((module, spot)).1;
                     *first = spot.min(*first);
                 }
-                all.consumers.extend(found.consumers);
-                all.calls.extend(found.calls);
-                all.executions.extend(found.executions);
-                Ok(())
+                budget.extend(&mut all.consumers, found.consumers)?;
+                budget.extend(&mut all.calls, found.calls)?;
+                budget.extend(&mut all.executions, found.executions)
             },
         )?;
         launches.consumers = by_line(all.consumers);

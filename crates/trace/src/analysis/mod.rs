@@ -6,6 +6,7 @@ mod enclosures;
 mod hlo;
 mod launches;
 mod op_events;
+mod op_sums;
 mod ops;
 mod overruns;
 mod placement;

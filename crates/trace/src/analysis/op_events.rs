@@ -1,7 +1,7 @@
 //! Tells which events are ops, and reads them.
 
 use tfmsg_table::Cell;
-use tfmsg_wire::Result;
+use tfmsg_wire::{Error, Result};
 
 use super::Role;
 use crate::model::{Kind, Trace};
@@ -24,6 +24,8 @@ const TPU_STATS: [&str; 7] = [
     "device_duration_ps",
     "run_id",
 ];
+/// Two times below this add up without overflow.
+const LARGE_PS: u64 = 1 << 62;
 const GPU_STATS: [&str; 7] =
     ["program_id", "hlo_category", "hlo_op", "hlo_module", "group_id", "correlation_id", "run_id"];
 const HOST_STATS: [&str; 7] =
@@ -120,10 +122,27 @@ impl Op<'_> {
 
     /// On a TPU, the start and the duration by the device's own clock.
     #[inline(always)]
-    pub fn device_span(&self) -> Option<(i64, i64)> {
-        let (start, duration) =
-            (self.bits_on(Role::TpuOps, 4)? as i64, self.bits_on(Role::TpuOps, 5)? as i64);
-        start.checked_add(duration).map(|_| (start, duration))
+    pub fn device_span(&self) -> Result<Option<(i64, i64)>> {
+        match (self.bits_on(Role::TpuOps, 4), self.bits_on(Role::TpuOps, 5)) {
+            (Some(start @ ..LARGE_PS), Some(duration @ ..LARGE_PS)) => {
+                Ok(Some((start as i64, duration as i64)))
+            }
+            (Some(_), Some(_)) => self.odd_device_span().map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// A span with a number that is negative or very large.
+    #[cold]
+    fn odd_device_span(&self) -> Result<(i64, i64)> {
+        let [start, duration] = [4, 5].map(|at| self.chunk.value(self.row, self.stats[at]).int64());
+        let span =
+            start.zip(duration).filter(|(start, duration)| start.checked_add(*duration).is_some());
+        span.ok_or_else(|| {
+            let error = Error::limit("the op's device time overflows 64 bits of picoseconds");
+            self.chunk
+                .locate(error.at(self.chunk.events[self.row].content().start as u64), self.row)
+        })
     }
 
     /// Of an XLA op on the host: the link to its `end:` marker.

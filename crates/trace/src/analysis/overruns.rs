@@ -5,7 +5,7 @@
 //! marker, so the ops on the marker's line in between are no part of its self time.
 
 use foldhash::HashMap;
-use tfmsg_wire::{Result, parallel};
+use tfmsg_wire::{Result, interrupt, parallel};
 
 use super::Role;
 use super::op_events::{Link, OpEvent, OpReader};
@@ -65,6 +65,11 @@ impl Markers {
         }
     }
 
+    /// Roughly what they take, with the copies that are made to join all threads' markers.
+    pub fn size_bytes(&self) -> usize {
+        4 * (size_of_val(&self.loose[..]) + size_of_val(&self.overruns[..]))
+    }
+
     #[inline]
     pub fn note_op(&mut self, chunk: usize, start_ps: i64) {
         match self.chunks.last_mut().filter(|last| last.0 == chunk) {
@@ -89,11 +94,11 @@ impl Trace {
             all.overruns.extend(markers.overruns);
             all.chunks.extend(markers.chunks);
         }
-        loose.sort_unstable();
+        interrupt::sort_by(&mut loose, Ord::cmp);
         loose.into_iter().for_each(|end| all.meet(end));
         let Markers { mut overruns, chunks, .. } = all;
         overruns.retain(|overrun| is_wanted(overrun.group));
-        overruns.sort_unstable();
+        interrupt::sort_by(&mut overruns, Ord::cmp);
         let longest_ps = overruns
             .iter()
             .map(|overrun| overrun.until_ps.saturating_sub(overrun.from_ps))

@@ -2,7 +2,7 @@
 
 use tfmsg_table::ColumnType::{Int64, String};
 use tfmsg_table::{Cell, Table};
-use tfmsg_wire::Result;
+use tfmsg_wire::{Result, interrupt};
 
 use super::Role;
 use crate::dictionary::NameId;
@@ -13,6 +13,9 @@ use crate::stat::Wanted;
 
 const NO_STEPS: &str = "the trace has no steps: no device has a Steps line, and no host event a \
     step_num (jax.profiler.StepTraceAnnotation adds one); `top` shows where its time went";
+
+/// Roughly what a step takes in the tables and the lookups that are made of it.
+const STEP_BYTES: usize = 256;
 
 pub struct Step {
     pub line: usize,
@@ -71,17 +74,18 @@ impl Trace {
             }
             Ok(steps)
         };
-        let mut steps = Vec::new();
+        let (mut steps, budget) = (Vec::new(), self.budget());
         self.scan(
             &lines,
             || (),
             find,
             |_, found| {
-                steps.extend(found);
-                Ok(())
+                budget.spend(found.len() * STEP_BYTES)?;
+                budget.extend(&mut steps, found)
             },
         )?;
-        steps.sort_by_key(|step| (self.lines[step.line].plane, step.start_ps));
+        let order = |step: &Step| (self.lines[step.line].plane, step.start_ps);
+        interrupt::sort_by(&mut steps, |a, b| order(a).cmp(&order(b)));
         Ok(self.steps.get_or_init(|| steps))
     }
 

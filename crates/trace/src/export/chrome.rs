@@ -2,13 +2,14 @@
 
 use std::io::Write;
 
+use tfmsg_messages::Milestone;
 use tfmsg_messages::json::push_string;
 use tfmsg_wire::Result;
 
 use crate::dictionary::Dictionary;
 use crate::filter::{Filter, Selection};
 use crate::model::Trace;
-use crate::scan::Decoded;
+use crate::scan::{COPIES_IN_FLIGHT, Decoded};
 use crate::stat::StatValue;
 
 /// JavaScript holds integers exactly up to here; larger ones are written as strings.
@@ -44,11 +45,12 @@ struct Renderer<'a> {
 
 impl Renderer<'_> {
     /// The chunk's events, each after a comma, and how many had no start and were left out.
-    fn render(&self, chunk: &Decoded) -> Result<(String, u64)> {
+    /// `written` has, for each stat, the event that it was last written for.
+    fn render(&self, chunk: &Decoded, written: &mut [i64]) -> Result<(String, u64)> {
         let (pid, tid) = (chunk.line.plane + 1, chunk.chunk.line + 1);
         let opening = format!(",\n{{\"ph\":\"X\",\"pid\":{pid},\"tid\":{tid},\"ts\":");
-        let (mut out, mut left_out, mut written) =
-            (String::with_capacity(4 * chunk.data.len()), 0, Vec::new());
+        let (mut out, mut left_out) = (String::with_capacity(4 * chunk.data.len().min(1 << 20)), 0);
+        let (budget, mut milestone) = (chunk.trace.budget(), Milestone::FIRST);
         for (row, event) in
             chunk.events.iter().enumerate().filter(|(_, event)| self.selection.keeps(chunk, event))
         {
@@ -57,6 +59,9 @@ impl Renderer<'_> {
                 continue;
             };
             let kind = chunk.kind(event);
+            let room = budget.holds(COPIES_IN_FLIGHT * out.len());
+            room.map_err(|error| chunk.locate(error.at(event.content().start as u64), row))?;
+            milestone.approach(&mut out, kind.metadata.name.len());
             out.push_str(&opening);
             push_microseconds(&mut out, start_ps);
             out.push_str(",\"dur\":");
@@ -71,10 +76,11 @@ impl Renderer<'_> {
                     &self.long_names[id as usize],
                 ]);
             }
-            written.clear();
+            let id = chunk.event_id(row);
             chunk.all_stats(row, |name, value| {
-                let Some(name) = name.filter(|name| !written.contains(name)) else { return };
-                written.push(name);
+                let Some(name) = name.filter(|name| written[*name as usize] != id) else { return };
+                written[name as usize] = id;
+                milestone.approach(&mut out, value.size_bytes());
                 if !matches!(value, StatValue::Bytes(_) | StatValue::Missing) {
                     out.push_str(std::mem::replace(&mut separator, ","));
                     out.push_str(&self.stats[name as usize]);
@@ -107,8 +113,8 @@ impl Trace {
         let mut left_out = 0;
         self.scan(
             &selection.lines,
-            || (),
-            |(), chunk| renderer.render(&chunk),
+            || vec![-1; names.stats.len()],
+            |written, chunk| renderer.render(&chunk, written),
             |_, (text, count)| {
                 left_out += count;
                 Ok(out.write_all(text.as_bytes())?)

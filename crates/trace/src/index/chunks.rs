@@ -9,8 +9,10 @@ use std::ops::Range;
 
 use tfmsg_messages::binary;
 use tfmsg_messages::tensorflow::profiler::XLine;
+use tfmsg_wire::memory::Budget;
 use tfmsg_wire::{Error, Result, Source, interrupt, parallel};
 
+use super::OpenOptions;
 use super::framing::{Framing, add_range};
 use crate::scan::{EVENT_KEY, short_field};
 
@@ -41,9 +43,11 @@ struct Stretch {
 pub fn cut(
     source: &Source,
     lines: &[Range<u64>],
-    chunk_bytes: u64,
-    threads: usize,
+    options: &OpenOptions,
+    budget: &Budget,
 ) -> Result<Vec<CutLine>> {
+    let (chunk_bytes, threads, max_depth) =
+        (options.chunk_bytes, options.threads, options.limits.max_depth);
     let stretches = |(index, line): (usize, &Range<u64>)| {
         let end = line.end;
         line.clone()
@@ -55,7 +59,14 @@ pub fn cut(
     let (mut position, mut buffer) = (0, Vec::new());
     let guess = |buffer: &mut Vec<u8>, job: usize| {
         let (line, stretch) = &jobs[job];
-        walk(source, &lines[*line], stretch.clone(), stretch.start == lines[*line].start, buffer)
+        walk(
+            source,
+            &lines[*line],
+            stretch.clone(),
+            stretch.start == lines[*line].start,
+            max_depth,
+            buffer,
+        )
     };
     parallel::in_order(threads, jobs.len(), Vec::new, guess, |job, mut found| {
         let (index, stretch) = &jobs[job];
@@ -65,24 +76,35 @@ pub fn cut(
             return Ok(());
         }
         if found.start != position {
-            found = walk(source, bytes, position..stretch.end, true, &mut buffer)?;
+            found = walk(source, bytes, position..stretch.end, true, max_depth, &mut buffer)?;
         }
         position = found.end;
-        line.add(found, source, &mut buffer)?;
+        line.add(found, source, max_depth, budget, &mut buffer)?;
         interrupt::advance(job as u64, jobs.len() as u64)
     })?;
     Ok(cut)
 }
 
 impl CutLine {
-    fn add(&mut self, stretch: Stretch, source: &Source, buffer: &mut Vec<u8>) -> Result<()> {
+    fn add(
+        &mut self,
+        stretch: Stretch,
+        source: &Source,
+        max_depth: u32,
+        budget: &Budget,
+        buffer: &mut Vec<u8>,
+    ) -> Result<()> {
         if stretch.num_events > 0 {
             self.chunks.push((stretch.events, stretch.num_events));
         }
         for range in stretch.other_fields {
-            if let Err(error) =
-                binary::merge_part(&mut self.header, source.read(range.clone(), buffer)?, 2)
-            {
+            if let Err(error) = binary::merge_part(
+                &mut self.header,
+                source.read(range.clone(), buffer)?,
+                2,
+                max_depth,
+                budget,
+            ) {
                 self.fault = Some((error.shifted(range.start), stretch.end));
                 return Ok(());
             }
@@ -102,6 +124,7 @@ fn walk(
     line: &Range<u64>,
     stretch: Range<u64>,
     is_exact: bool,
+    max_depth: u32,
     buffer: &mut Vec<u8>,
 ) -> Result<Stretch> {
     let base = if is_exact {
@@ -125,7 +148,7 @@ fn walk(
         other_fields: Vec::new(),
         fault: None,
     };
-    let mut framing = Framing::new(source);
+    let mut framing = Framing::new(source, max_depth);
     while at < stretch_end {
         let (run_start, mut count) = (at, 0);
         while at < stretch_end

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tfmsg_wire::{DELIMITED, END_GROUP, Error, Limits, Reader, Result, START_GROUP, Source};
+use tfmsg_wire::{DELIMITED, END_GROUP, Error, Reader, Result, START_GROUP, Source};
 
 const WINDOW_BYTES: u64 = 16 << 10;
 /// A key and a varint.
@@ -37,13 +37,14 @@ impl From<Error> for Broken {
 
 pub struct Framing<'a> {
     source: &'a Source,
+    max_depth: u32,
     window: Vec<u8>,
     window_start: u64,
 }
 
 impl<'a> Framing<'a> {
-    pub fn new(source: &'a Source) -> Self {
-        Self { source, window: Vec::new(), window_start: 0 }
+    pub fn new(source: &'a Source, max_depth: u32) -> Self {
+        Self { source, max_depth, window: Vec::new(), window_start: 0 }
     }
 
     fn head(&mut self, position: u64, end: u64) -> Result<&[u8]> {
@@ -75,8 +76,8 @@ impl<'a> Framing<'a> {
             }
             if open.is_empty() {
                 return Ok(frame);
-            } else if open.len() > Limits::DEFAULT_DEPTH as usize {
-                return Err(Error::too_deep(Limits::DEFAULT_DEPTH).at(at).into());
+            } else if depth as usize + open.len() > self.max_depth as usize {
+                return Err(Error::too_deep(self.max_depth).at(at).into());
             }
             let next = self.token(at, end, depth).map_err(|broken| broken.error)?;
             (key, frame.whole.end) = (next.key, next.whole.end);

@@ -11,7 +11,8 @@ use std::sync::OnceLock;
 use tfmsg_messages::EcoString;
 use tfmsg_table::Loss;
 use tfmsg_wire::compression::{self, Compression, Inflater};
-use tfmsg_wire::{Error, Limits, Result, Source, parallel};
+use tfmsg_wire::memory::Budget;
+use tfmsg_wire::{Error, Limits, Result, Source, interrupt, parallel};
 
 use crate::ids::IdMap;
 use crate::model::{Chunk, Kind, Line, Names, Plane, Segment, Trace, find_stat};
@@ -23,6 +24,9 @@ pub use space::{LINE_KEY, PLANE_KEY};
 
 /// In a file merged from several hosts, the stat that names a plane's host.
 pub const HOST_STAT: &str = "hostname";
+
+/// Roughly what the index adds to each entry of metadata.
+const NAME_BYTES: usize = 256;
 
 pub struct Input {
     pub source: Source,
@@ -51,7 +55,10 @@ impl Default for OpenOptions {
 
 impl Trace {
     pub fn open(inputs: Vec<Input>, options: OpenOptions) -> Result<Self> {
+        let limits =
+            options.limits.for_input(inputs.iter().map(|input| input.source.size_bytes()).sum());
         let mut trace = Self {
+            limits,
             segments: Vec::new(),
             planes: Vec::new(),
             lines: Vec::new(),
@@ -63,8 +70,9 @@ impl Trace {
             start_time_ns: None,
             losses: Vec::new(),
         };
+        let budget = trace.budget();
         for input in inputs {
-            let (source, space) = index(&input, &options, &mut trace.losses)?;
+            let (source, space) = index(&input, &options, &budget, &mut trace.losses)?;
             trace.add_space(source, space, &input.host);
         }
         clock::align(&mut trace)?;
@@ -115,8 +123,14 @@ impl Trace {
             });
         }
         let names = &mut self.names;
-        let mut kinds = vec![Kind::default()];
+        interrupt::checkpoint(
+            NAME_BYTES * (header.event_metadata.iter().len() + header.stat_metadata.iter().len()),
+        );
+        let mut kinds = Vec::with_capacity(1 + header.event_metadata.iter().len());
+        let mut pace = interrupt::Pace::default();
+        kinds.push(Kind::default());
         let kind_ids = IdMap::new(header.event_metadata.iter().map(|(id, metadata)| {
+            pace.step();
             let shown = Some(&metadata.display_name).filter(|name| !name.is_empty());
             kinds.push(Kind {
                 name: Some(names.events.add(shown.unwrap_or(&metadata.name))),
@@ -146,6 +160,7 @@ impl Trace {
 fn index(
     input: &Input,
     options: &OpenOptions,
+    budget: &Budget,
     losses: &mut Vec<Loss>,
 ) -> Result<(Source, IndexedSpace)> {
     let index_plain = |source: &Source| {
@@ -154,7 +169,7 @@ fn index(
                 "the profiler can leave an empty file when a capture passes 2 GB, so record a shorter one",
             ));
         }
-        Ok((source.clone(), space::index(source, options)?))
+        Ok((source.clone(), space::index(source, options, budget)?))
     };
     let mut source = input.source.clone();
     if source.is_remote() {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use tfmsg_messages::tensorflow::profiler::{XPlane, XSpace};
 use tfmsg_messages::{Reflect, binary};
 use tfmsg_table::Loss;
+use tfmsg_wire::memory::{self, Budget};
 use tfmsg_wire::{DELIMITED, Error, Result, Source, VARINT, interrupt, key, lookalike};
 
 use super::OpenOptions;
@@ -14,6 +15,8 @@ use crate::model::{in_line, in_plane};
 
 pub const PLANE_KEY: u32 = key(1, DELIMITED);
 pub const LINE_KEY: u32 = key(3, DELIMITED);
+/// Roughly the most that a plane or a line takes, in the index and then in a query.
+const CHILD_BYTES: usize = 1024;
 
 #[derive(Default)]
 pub struct IndexedSpace {
@@ -41,12 +44,14 @@ struct Parts {
 struct Indexer<'a> {
     source: &'a Source,
     options: &'a OpenOptions,
+    budget: &'a Budget,
     losses: Vec<Loss>,
     buffer: Vec<u8>,
 }
 
-pub fn index(source: &Source, options: &OpenOptions) -> Result<IndexedSpace> {
-    let indexed = Indexer { source, options, losses: Vec::new(), buffer: Vec::new() }.space();
+pub fn index(source: &Source, options: &OpenOptions, budget: &Budget) -> Result<IndexedSpace> {
+    let indexed =
+        Indexer { source, options, budget, losses: Vec::new(), buffer: Vec::new() }.space();
     source.check_unchanged()?;
     indexed.map_err(|error| lookalike::explain(error, source))
 }
@@ -57,6 +62,7 @@ impl Indexer<'_> {
         let parts =
             self.parts(0..self.source.size_bytes(), 0).map_err(|error| error.in_field("XSpace"))?;
         let plane_parts = |(position, bytes): (usize, &Range<u64>)| {
+            interrupt::poll()?;
             self.parts(bytes.clone(), 1).map_err(|error| in_plane(error, position))
         };
         let planes: Vec<_> =
@@ -77,10 +83,13 @@ impl Indexer<'_> {
         {
             return Err(not_a_trace("it has none of a trace's fields", 0));
         }
+        let children =
+            planes.len() + planes.iter().map(|plane| plane.children.len()).sum::<usize>();
+        memory::check_room(children * CHILD_BYTES)?;
         let line_ranges: Vec<_> =
             planes.iter().flat_map(|plane| plane.children.iter().cloned()).collect();
-        let OpenOptions { chunk_bytes, threads, .. } = *self.options;
-        let mut lines = chunks::cut(self.source, &line_ranges, chunk_bytes, threads)?.into_iter();
+        let mut lines =
+            chunks::cut(self.source, &line_ranges, self.options, self.budget)?.into_iter();
         for (position, parts) in planes.into_iter().enumerate() {
             let lines = lines.by_ref().take(parts.children.len()).collect();
             space.planes.push(self.plane(position, parts, lines)?);
@@ -123,9 +132,9 @@ impl Indexer<'_> {
     fn parts(&self, bytes: Range<u64>, depth: u32) -> Result<Parts> {
         let (child_key, child_name, last_number) =
             if depth == 0 { (PLANE_KEY, "planes", 4) } else { (LINE_KEY, "lines", 6) };
-        let mut framing = Framing::new(self.source);
+        let mut framing = Framing::new(self.source, self.options.limits.max_depth);
         let mut parts = Parts::default();
-        let mut position = bytes.start;
+        let (mut position, mut pace) = (bytes.start, interrupt::Pace::default());
         while position < bytes.end {
             let frame = match framing.frame(position, bytes.end, depth) {
                 Ok(frame) => frame,
@@ -146,13 +155,13 @@ impl Indexer<'_> {
                 return Err(not_a_trace(&format!("field {number} has another type"), position));
             }
             position = frame.whole.end;
-            match frame.key == child_key {
-                true => parts.children.push(frame.content()),
-                false => add_range(&mut parts.others, frame.whole),
+            if frame.key == child_key {
+                self.budget.spend(CHILD_BYTES).map_err(|error| error.at(frame.whole.start))?;
+                parts.children.push(frame.content());
+            } else {
+                add_range(&mut parts.others, frame.whole);
             }
-            if parts.children.len().is_multiple_of(64) {
-                interrupt::poll()?;
-            }
+            pace.step();
         }
         Ok(parts)
     }
@@ -165,8 +174,13 @@ impl Indexer<'_> {
         locate: impl Fn(Error) -> Error,
     ) -> Result<()> {
         interrupt::poll()?;
-        let merged =
-            binary::merge_part(header, self.source.read(range.clone(), &mut self.buffer)?, depth);
+        let merged = binary::merge_part(
+            header,
+            self.source.read(range.clone(), &mut self.buffer)?,
+            depth,
+            self.options.limits.max_depth,
+            self.budget,
+        );
         merged.or_else(|error| {
             let unread_bytes = range.end - range.start - error.offset().unwrap_or(0);
             self.lose(locate(error.shifted(range.start)), Some(unread_bytes))

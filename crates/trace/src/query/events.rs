@@ -7,6 +7,7 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use tfmsg_table::{Column, Table, batch, in_waves};
 use tfmsg_wire::Result;
+use tfmsg_wire::memory::Allowance;
 
 use super::numbers::{Constants, Numbers};
 use crate::dictionary::Dictionary;
@@ -171,8 +172,12 @@ impl EventsQuery {
             self_ps: Numbers::with_capacity(rows),
             depth: Numbers::with_capacity(rows),
         };
+        let mut budget = self.trace.budget();
+        let mut allowance = budget.open();
         for chunk in chunks {
-            self.add(&self.trace.decode(*chunk, scratch)?, &mut columns)?;
+            let added =
+                self.add(&self.trace.decode(*chunk, scratch)?, &mut columns, &mut allowance);
+            added.map_err(|error| self.trace.in_only_file(error))?;
         }
         self.trace.check_unchanged()?;
         let names = &self.trace.names;
@@ -200,7 +205,7 @@ impl EventsQuery {
     }
 
     /// Fills one column at a time, in loops that are short enough to be tight.
-    fn add(&self, chunk: &Decoded, columns: &mut Columns) -> Result<()> {
+    fn add(&self, chunk: &Decoded, columns: &mut Columns, allowance: &mut Allowance) -> Result<()> {
         let mut rows: Vec<_> = (0..chunk.events.len()).collect();
         if !self.selection.takes_whole_lines() {
             rows.retain(|row| self.selection.keeps(chunk, &chunk.events[*row]));
@@ -238,6 +243,7 @@ impl EventsQuery {
                     column,
                     chunk,
                     rows.iter().copied().zip(found.chunks_exact(width).map(|slots| slots[index])),
+                    allowance,
                 )?;
             }
         }

@@ -11,10 +11,11 @@ use tfmsg_wire::Result;
 use crate::dictionary::Dictionary;
 use crate::filter::{Filter, Selection};
 use crate::model::Trace;
-use crate::scan::Scratch;
+use crate::scan::{COPIES_IN_FLIGHT, Scratch};
 
 /// Fewer than for `events`: each event repeats all of its metadata's stats.
 const EVENTS_PER_BATCH: usize = 1 << 12;
+const ROW_BYTES: usize = 48;
 /// In the order of `ColumnType::ALL`.
 const VALUE_COLUMNS: [&str; 5] =
     ["int_value", "uint_value", "double_value", "str_value", "bytes_value"];
@@ -60,14 +61,20 @@ impl StatsQuery {
     fn batch(&self, scratch: &mut Scratch, index: usize) -> Result<RecordBatch> {
         let (mut event_ids, mut names) = (Vec::new(), Int32Builder::new());
         let mut values = ColumnType::ALL.map(|column_type| Column::new(column_type, 0));
+        let mut budget = self.trace.budget();
+        let mut allowance = budget.open();
         for chunk in &self.batches[index] {
             let chunk = self.trace.decode(*chunk, scratch)?;
             let mut found = Vec::new();
             for row in (0..chunk.events.len())
                 .filter(|row| self.selection.keeps(&chunk, &chunk.events[*row]))
             {
-                chunk.all_stats(row, |name, value| found.push((name, value.cell())))?;
-                for (name, cell) in found.drain(..) {
+                chunk.all_stats(row, |name, value| found.push((name, value)))?;
+                for (name, value) in found.drain(..) {
+                    let spent =
+                        allowance.spend(COPIES_IN_FLIGHT * (ROW_BYTES + value.size_bytes()));
+                    spent.map_err(|error| chunk.locate(error.at(0), row))?;
+                    let cell = value.cell();
                     event_ids.push(chunk.event_id(row));
                     names.append_option(name.map(|id| id as i32));
                     values.iter_mut().try_for_each(|column| column.push(&cell))?;

@@ -1,7 +1,7 @@
 //! `top`: counts and times by name, or by any columns and stats.
 
 use tfmsg_table::{Cell, ColumnType, Table};
-use tfmsg_wire::{Error, Result, spelling};
+use tfmsg_wire::{Error, Result, interrupt, spelling};
 
 use super::events::EVENT_COLUMNS;
 use crate::filter::{Filter, Selection};
@@ -109,7 +109,7 @@ impl Trace {
             _ => self.tally_keys(&selection, &keys, &stats)?,
         };
         groups.retain(|(_, tally)| tally.count > 0);
-        groups.sort_unstable_by(|a, b| {
+        interrupt::sort_by(&mut groups, |a, b| {
             let order = match sort.checked_sub(keys.len()) {
                 Some(sum) => sums(&b.1)[sum].cmp(&sums(&a.1)[sum]),
                 None => a.0[sort].cmp(&b.0[sort]),

@@ -1,0 +1,33 @@
+//! The growing output of a printer.
+
+use tfmsg_wire::interrupt;
+
+/// How much is printed between two checkpoints.
+pub const LOT_BYTES: usize = 1 << 20;
+
+/// Hears an interrupt, and sees that the output can grow, once for each lot that is printed.
+pub struct Milestone(usize);
+
+impl Milestone {
+    pub const FIRST: Self = Self(LOT_BYTES);
+
+    /// Call this before printing a value that can take `size_bytes`.
+    #[inline(always)]
+    pub fn approach(&mut self, out: &mut String, size_bytes: usize) {
+        if out.len() + size_bytes >= self.0 {
+            self.pass(out, size_bytes + 2 * LOT_BYTES);
+        }
+    }
+
+    #[cold]
+    fn pass(&mut self, out: &mut String, room_bytes: usize) {
+        let must_grow = out.capacity() - out.len() < room_bytes;
+        interrupt::checkpoint(if must_grow {
+            (2 * out.capacity()).max(out.len() + room_bytes)
+        } else {
+            0
+        });
+        out.reserve(room_bytes);
+        self.0 = out.len() + LOT_BYTES;
+    }
+}

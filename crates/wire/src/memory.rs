@@ -1,0 +1,199 @@
+//! Keeps decoding within [`Limits::max_decoded_bytes`](crate::Limits), and within what the system
+//! will give: Rust aborts when an allocation fails, so room is tried for before it is needed.
+//!
+//! Two bytes of input can ask for a struct of a thousand, so every reader charges what it builds.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::hint::black_box;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use crate::{Error, Result, interrupt};
+
+/// How much an [`Allowance`] takes from its budget at a time.
+const LOT_BYTES: usize = 64 << 10;
+const PROBE_EVERY_BYTES: usize = 8 << 20;
+/// What is tried for beyond the need. It covers the small allocations until the next probe.
+const MARGIN_BYTES: usize = 48 << 20;
+
+/// Fails unless `size_bytes` more can be allocated. Small sizes are added up, and tried now and then.
+pub fn check_room(size_bytes: usize) -> Result<()> {
+    static UNPROBED_BYTES: AtomicUsize = AtomicUsize::new(0);
+    if UNPROBED_BYTES.fetch_add(size_bytes, Relaxed).saturating_add(size_bytes) < PROBE_EVERY_BYTES
+    {
+        return Ok(());
+    }
+    UNPROBED_BYTES.store(0, Relaxed);
+    let size_bytes = size_bytes.saturating_add(MARGIN_BYTES);
+    // The system is asked first, as the program's allocator may keep what it is given.
+    match system_has(size_bytes) || allocator_has(size_bytes) {
+        true => Ok(()),
+        false => Err(Error::limit("the result does not fit in this process's memory")),
+    }
+}
+
+// Both go through `black_box`, as the compiler may remove an allocation that nothing sees.
+
+fn system_has(size_bytes: usize) -> bool {
+    let Ok(layout) = Layout::array::<u8>(size_bytes) else { return false };
+    // SAFETY: the size is not zero, and what is allocated is freed with the same layout.
+    unsafe {
+        let block = black_box(System.alloc(layout));
+        (!block.is_null()).then(|| System.dealloc(block, layout)).is_some()
+    }
+}
+
+fn allocator_has(size_bytes: usize) -> bool {
+    let mut probe = Vec::<u8>::new();
+    let has_room = probe.try_reserve_exact(size_bytes).is_ok();
+    black_box(&probe);
+    has_room
+}
+
+/// Sees that a long list, which doubles when it is full, has room for `count` more items.
+#[inline(always)]
+pub fn check_growth(len: usize, capacity: usize, count: usize, item_bytes: usize) -> Result<()> {
+    match capacity - len < count && len * item_bytes > LOT_BYTES {
+        true => check_room((2 * capacity).max(len + count) * item_bytes),
+        false => Ok(()),
+    }
+}
+
+/// What one call may build, on all its threads.
+pub struct Budget {
+    limit_bytes: u64,
+    spent_bytes: AtomicU64,
+}
+
+impl Budget {
+    #[inline]
+    pub fn new(limit_bytes: u64) -> Self {
+        Self { limit_bytes, spent_bytes: AtomicU64::new(0) }
+    }
+
+    /// The allowance of the thread that starts the work. A small input never needs a second lot.
+    #[inline]
+    pub fn open(&mut self) -> Allowance<'_> {
+        let credit_bytes = LOT_BYTES.min(self.limit_bytes.try_into().unwrap_or(usize::MAX));
+        *self.spent_bytes.get_mut() += credit_bytes as u64;
+        Allowance { budget: Some(self), credit_bytes }
+    }
+
+    /// Runs work that charges an allowance, and takes back what it leaves of it.
+    pub fn lend<'a, T>(&'a self, work: impl FnOnce(&mut Allowance<'a>) -> T) -> T {
+        let mut allowance = Allowance { budget: Some(self), credit_bytes: 0 };
+        let result = work(&mut allowance);
+        self.spent_bytes.fetch_sub(allowance.credit_bytes as u64, Relaxed);
+        result
+    }
+
+    /// For work that is charged seldom, and so needs no allowance.
+    pub fn spend(&self, size_bytes: usize) -> Result<()> {
+        self.take(size_bytes, 0).and_then(|_| check_room(size_bytes))
+    }
+
+    /// Appends to a list that is kept until the call ends.
+    pub fn extend<T>(&self, list: &mut Vec<T>, items: Vec<T>) -> Result<()> {
+        self.spend(size_of_val(&items[..]))?;
+        check_growth(list.len(), list.capacity(), items.len(), size_of::<T>())?;
+        list.extend(items);
+        Ok(())
+    }
+
+    /// Fails if `size_bytes` is more than the whole budget.
+    pub fn holds(&self, size_bytes: usize) -> Result<()> {
+        if size_bytes as u64 <= self.limit_bytes { Ok(()) } else { Err(self.exceeded()) }
+    }
+
+    #[cold]
+    fn exceeded(&self) -> Error {
+        Error::limit(format!("decoding takes more than {} bytes of memory", self.limit_bytes))
+            .with_hint("Limits(max_decoded_bytes=...) raises the limit")
+    }
+
+    /// Takes `needed_bytes`, and up to `extra_bytes` more. Gives that excess.
+    fn take(&self, needed_bytes: usize, extra_bytes: usize) -> Result<usize> {
+        let asked = needed_bytes.saturating_add(extra_bytes) as u64;
+        let left = self.limit_bytes.saturating_sub(self.spent_bytes.fetch_add(asked, Relaxed));
+        let excess = left.checked_sub(needed_bytes as u64).ok_or_else(|| self.exceeded())?;
+        let granted = excess.min(extra_bytes as u64);
+        self.spent_bytes.fetch_sub(extra_bytes as u64 - granted, Relaxed);
+        Ok(granted as usize)
+    }
+}
+
+/// One thread's share of a budget. As it is charged for all work, it also polls for interrupts.
+#[derive(Clone)]
+pub struct Allowance<'a> {
+    budget: Option<&'a Budget>,
+    credit_bytes: usize,
+}
+
+impl Allowance<'_> {
+    /// Bounded only by the system.
+    pub const UNLIMITED: Self = Self { budget: None, credit_bytes: LOT_BYTES };
+
+    /// Another share of the same budget.
+    pub fn sibling(&self) -> Self {
+        Self { budget: self.budget, credit_bytes: 0 }
+    }
+
+    /// Call this before allocating.
+    #[inline(always)]
+    pub fn spend(&mut self, size_bytes: usize) -> Result<()> {
+        match self.credit_bytes.checked_sub(size_bytes) {
+            Some(left) => self.credit_bytes = left,
+            None => self.draw(size_bytes)?,
+        }
+        Ok(())
+    }
+
+    /// Call this before adding `count` items to a list that doubles when it is full.
+    #[inline(always)]
+    pub fn grow(
+        &mut self,
+        len: usize,
+        capacity: usize,
+        count: usize,
+        item_bytes: usize,
+    ) -> Result<()> {
+        check_growth(len, capacity, count, item_bytes)?;
+        self.spend(count.saturating_mul(item_bytes))
+    }
+
+    /// Makes room for `count` more items.
+    #[inline(always)]
+    pub fn reserve<T>(&mut self, items: &mut Vec<T>, count: usize) -> Result<()> {
+        self.grow(items.len(), items.capacity(), count, size_of::<T>())?;
+        items.reserve(count);
+        Ok(())
+    }
+
+    #[cold]
+    fn draw(&mut self, size_bytes: usize) -> Result<()> {
+        let needed_bytes = size_bytes - self.credit_bytes;
+        self.credit_bytes =
+            self.budget.map_or(Ok(LOT_BYTES), |budget| budget.take(needed_bytes, LOT_BYTES))?;
+        check_room(size_bytes.saturating_add(LOT_BYTES))?;
+        interrupt::poll()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_thread_can_spend_its_limit_to_the_byte() {
+        for limit in [0, 1, LOT_BYTES, 10 * LOT_BYTES + 7] {
+            let mut budget = Budget::new(limit as u64);
+            let mut allowance = budget.open();
+            (0..limit).for_each(|_| allowance.spend(1).unwrap());
+            assert!(allowance.spend(1).is_err());
+        }
+    }
+
+    #[test]
+    fn what_the_system_cannot_give_is_an_error() {
+        assert!(Allowance::UNLIMITED.clone().spend(usize::MAX / 4).is_err());
+    }
+}
