@@ -9,9 +9,10 @@ from pathlib import Path
 
 from benchmarks import report
 from benchmarks.inputs import Inputs
+from benchmarks.measure import ROOT
 
 GROUPS = (
-    *("top", "events", "whole", "grown", "startup"),
+    *("command", "top", "events", "whole", "grown", "linear", "startup"),
     *("small", "builders", "depth", "formats"),
     *("ops", "export", "grown_export"),
     *("examples", "records", "scalars", "model"),
@@ -35,13 +36,20 @@ def main() -> int:
         metavar="DIR",
         help="where the inputs are made and kept (7 GB)",
     )
+    parser.add_argument(
+        "--tpu-trace",
+        type=Path,
+        default=ROOT.parent / "shared/corpus/xplane/tpu_inference.xplane.pb",
+        metavar="FILE",
+        help="XProf's public tpu_inference_2.xplane.pb; without it, its rows are left out",
+    )
     options = parser.parse_args()
     for name in options.names:
         if name not in GROUPS:
             parser.error(f"no group {name!r}; there are {', '.join(GROUPS)}")
 
     os.environ.update(OFFLINE)
-    inputs = Inputs(options.inputs)
+    inputs = Inputs(options.inputs, options.tpu_trace)
     print(report.machine(), report.HEADER, sep="\n\n", flush=True)
     unequal, durations = [], []
     for name in options.names or GROUPS:

@@ -5,12 +5,13 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.making import generated_module, graph
+from benchmarks.making import extremes, generated_module, graph, tpu
 from benchmarks.measure import ROOT
 
 
 class Inputs:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, tpu_source: Path) -> None:
+        self.tpu_source = tpu_source
         self.folder = folder.resolve()
         self.folder.mkdir(parents=True, exist_ok=True)
 
@@ -21,8 +22,22 @@ class Inputs:
             "big.xplane.pb", lambda out: subprocess.run([*command, out], cwd=ROOT, check=True)
         )
 
+    def shapes(self) -> dict[str, str]:
+        """That recording, and the public TPU trace grown to its size if that is at hand."""
+        cpu = Path(self.trace())
+        if not self.tpu_source.exists():
+            print(f"Leaving out the TPU trace: no {self.tpu_source}", file=sys.stderr)
+            return {"CPU": str(cpu)}
+        size_bytes = cpu.stat().st_size
+        grown = self._file("tpu.xplane.pb", lambda out: tpu.grow(self.tpu_source, out, size_bytes))
+        return {"CPU": str(cpu), "TPU": grown}
+
+    def extreme(self, shape: str, count: int) -> str:
+        name = f"{shape}_{count}.xplane.pb"
+        return self._file(name, lambda out: extremes.write(out, shape, count))
+
     def grown_trace(self) -> tuple[str, int]:
-        """That recording repeated past 4 GiB, and the number of copies in it."""
+        """The JAX recording repeated past 4 GiB, and the number of copies in it."""
         from benchmarks.making import growing  # Not at the top: jobs would pay for NumPy.
 
         source = Path(self.trace())

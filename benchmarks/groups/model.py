@@ -2,16 +2,13 @@
 
 import os
 import re
-import resource
-import subprocess
-import sys
-import sysconfig
 from collections.abc import Iterator
 
 from benchmarks.clock import Clock
 from benchmarks.comparison import Row, compare, faster
 from benchmarks.inputs import Inputs
 from benchmarks.measure import measure
+from benchmarks.processes import output, script
 
 DTYPES = {"DT_FLOAT": "float32", "DT_INT64": "int64", "DT_STRING": "string"}
 
@@ -39,17 +36,6 @@ def save(clock: Clock, folder: str) -> None:
         tf.saved_model.save(model, folder, signatures)
 
 
-def _output(clock: Clock, program: str, *arguments: str) -> str:
-    # The first run leaves bytecode for the others, as an installer does.
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    command = [os.path.join(sysconfig.get_path("scripts"), program), *arguments]
-    with clock:
-        done = subprocess.run(command, capture_output=True, text=True, check=True)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    clock.peak_bytes = peak if sys.platform == "darwin" else peak * 1024
-    return done.stdout
-
-
 def _tensors(sections: list[str], pattern: str) -> list[list[str]]:
     """A row for each input and output, from the text split at its signatures' names."""
     found = [
@@ -63,13 +49,13 @@ def _tensors(sections: list[str], pattern: str) -> list[list[str]]:
 
 
 def with_tfmsg(clock: Clock, folder: str) -> list[list[str]]:
-    text = _output(clock, "tfmsg", "model", folder).replace("?", "-1")
+    text = output(clock, script("tfmsg"), "model", folder).replace("?", "-1")
     sections = re.split(r"(?m)^  (\w+)  \(", text)
     return _tensors(sections, r"(input|output) +(\w+) +(\w+) +\[(.*)\] +(\S+)")
 
 
 def with_saved_model_cli(clock: Clock, folder: str) -> list[list[str]]:
-    text = _output(clock, "saved_model_cli", "show", "--all", "--dir", folder)
+    text = output(clock, script("saved_model_cli"), "show", "--all", "--dir", folder)
     text = re.sub("|".join(DTYPES), lambda match: DTYPES[match[0]], text)
     sections = re.split(r"signature_def\['(\w+)'\]", text)
     pattern = (

@@ -16,9 +16,9 @@ UNROLLED = 20
 CONSTRUCT = "cls(id=123456, name='bytes_accessed', description='Bytes read and written')"
 # The job, tfmsg's expression, upb's expression and the target.
 JOBS = (
-    ("construct a small message", CONSTRUCT, CONSTRUCT, faster(1)),
-    ("parse it", "cls.parse(data)", "cls.FromString(data)", faster(1)),
-    ("serialize it", "message.to_bytes()", "message.SerializeToString()", faster(1)),
+    ("construct a small message", CONSTRUCT, CONSTRUCT, faster(1.5)),
+    ("parse it", "cls.parse(data)", "cls.FromString(data)", faster(1.5)),
+    ("serialize it", "message.to_bytes()", "message.SerializeToString()", faster(1.5)),
     ("read an int", "message.id", "message.id", within(1.2)),
     ("read a string", "message.name", "message.name", within(1.2)),
 )

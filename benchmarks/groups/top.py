@@ -6,22 +6,24 @@ from math import inf
 
 from benchmarks import upb
 from benchmarks.clock import Clock
-from benchmarks.comparison import Row, compare, faster, peak_under
+from benchmarks.comparison import Row, compare, faster, peak_under, within
 from benchmarks.inputs import Inputs
-from benchmarks.measure import measure
+from benchmarks.measure import in_turns, measure
 
 COLUMNS = ("count", "total_ps", "self_ps", "min_ps", "max_ps")
 Top = dict[str, list[int]]
 
 
 def rows(inputs: Inputs) -> Iterator[Row]:
-    path, job = inputs.trace(), "`open_trace(path).top()`"
-    ours = measure(with_tfmsg, path, runs=5)
-    yield compare(job, ours, "upb", measure(with_upb, path), faster(10), peak_under(150))
-    yield compare(job, ours, "`ProfileData`", measure(with_profile_data, path, runs=1))
-    yield Row(job, ours, "only reading the file", measure(only_read, path))
-    two, one = (measure(with_tfmsg, path, threads, runs=5) for threads in (2, 1))
-    yield compare("`top()` on 2 threads", two, "tfmsg on 1 thread", one)
+    for shape, path in inputs.shapes().items():
+        job = f"{shape}: `open_trace(path).top()`"
+        calls = (with_tfmsg, path, 2), (with_tfmsg, path, 1), (only_read, path)
+        two, one, reading = in_turns(*calls, runs=15)
+        yield compare(job, two, "upb", measure(with_upb, path), faster(15), peak_under(150))
+        if shape == "CPU":
+            yield compare(job, two, "`ProfileData`", measure(with_profile_data, path, runs=1))
+        yield Row(job, two, "only reading the file", reading, [within(6)])
+        yield compare(job, two, "tfmsg on 1 thread", one, faster(1.6))
 
 
 def with_tfmsg(clock: Clock, path: str, threads: int | None = None) -> Top:

@@ -8,21 +8,22 @@ from benchmarks import digests, upb
 from benchmarks.clock import Clock
 from benchmarks.comparison import Row, compare, faster, memory_share
 from benchmarks.inputs import Inputs
-from benchmarks.measure import measure
+from benchmarks.measure import in_turns, measure
 
 
 def rows(inputs: Inputs) -> Iterator[Row]:
-    path = inputs.trace()
+    def beside_upb(job: Callable[..., object], path: str) -> tuple[Any, str, Any]:
+        ours, peer = in_turns((job, "tfmsg", path), (job, "upb", path), runs=5)
+        return ours, "upb", peer
 
-    def beside_upb(job: Callable[..., object]) -> tuple[Any, str, Any]:
-        return measure(job, "tfmsg", path, runs=5), "upb", measure(job, "upb", path, runs=5)
-
-    job = "`XSpace.read(path)`"
-    yield compare(job, *beside_upb(read), faster(1.5), memory_share(1))
-    profile_data = measure(read_with_profile_data, path, runs=1)
-    yield Row(job, measure(read, "tfmsg", path, runs=5), "`ProfileData`", profile_data)
-    yield compare("a loop over all events, reading two fields", *beside_upb(loop), faster(1))
-    yield compare("`to_bytes()` of the trace", *beside_upb(write), faster(1))
+    for shape, path in inputs.shapes().items():
+        job, sides = f"{shape}: `XSpace.read(path)`", beside_upb(read, path)
+        yield compare(job, *sides, faster(2.5), memory_share(1))
+        if shape == "CPU":
+            yield Row(job, sides[0], "`ProfileData`", measure(read_with_profile_data, path, runs=1))
+            job = "CPU: a loop over all events, reading two fields"
+            yield compare(job, *beside_upb(loop, path), faster(1))
+        yield compare(f"{shape}: `to_bytes()`", *beside_upb(write, path), faster(1.5))
 
 
 def read(clock: Clock, side: str, path: str) -> str:

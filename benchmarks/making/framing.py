@@ -3,9 +3,9 @@
 
 def field_header(number: int, size_bytes: int) -> bytes:
     """The key and the length that precede a length-delimited field."""
-    return _varint(number << 3 | 2) + _varint(size_bytes)
+    return varint(number << 3 | 2) + varint(size_bytes)
 
 
-def _varint(value: int) -> bytes:
+def varint(value: int) -> bytes:
     rest, low = divmod(value, 128)
-    return bytes([low | 128]) + _varint(rest) if rest else bytes([low])
+    return bytes([low | 128]) + varint(rest) if rest else bytes([low])

@@ -1,0 +1,56 @@
+"""Times by name as JSON, as whole processes, beside xprof-rs. Only its command line is used."""
+
+import json
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Iterator
+
+from benchmarks.clock import Clock
+from benchmarks.comparison import Row, faster, memory_share
+from benchmarks.groups import top
+from benchmarks.inputs import Inputs
+from benchmarks.measure import in_turns, measure
+from benchmarks.processes import output, script
+
+# By name: the count and the total time.
+Sums = dict[str, list[int]]
+
+
+def rows(inputs: Inputs) -> Iterator[Row]:
+    if not shutil.which("xprof-rs"):
+        print("Leaving out xprof-rs: `cargo install --locked xprof-rs` adds it", file=sys.stderr)
+        return
+    for shape, path in inputs.shapes().items():
+        ours, peer = in_turns((with_tfmsg, path), (with_xprof_rs, path), runs=21)
+        equal = ours.answer == measure(top.with_upb, path).answer and _agree(path, peer.answer)
+        job = f"{shape}: `tfmsg top --format json`"
+        yield Row(job, ours, "xprof-rs", peer, [faster(1.5), memory_share(0.25)], equal)
+
+
+def with_tfmsg(clock: Clock, path: str) -> top.Top:
+    found = json.loads(output(clock, script("tfmsg"), "top", "--format", "json", path))
+    return {row["name"]: [row[column] for column in top.COLUMNS] for row in found}
+
+
+def with_xprof_rs(clock: Clock, path: str) -> Sums:
+    found = json.loads(output(clock, "xprof-rs", "aggregate_xplane_events", path))
+    if found["truncated"]:
+        raise SystemExit("xprof-rs stopped at its limit on events")
+    return {row["event"]: [row["count"], row["total_duration_ps"]] for row in found["aggregates"]}
+
+
+def _agree(path: str, theirs: Sums) -> bool:
+    """xprof-rs goes by long names, and its floats can lose a picosecond of each event."""
+    from tfmsg import open_trace
+
+    counts: Counter[str] = Counter()
+    totals: Counter[str] = Counter()
+    for row in open_trace(path).top(group_by=["name", "long_name"]).to_pylist():
+        name = row["long_name"] or row["name"]
+        counts[name] += row["count"]
+        totals[name] += row["total_ps"]
+    return counts.keys() == theirs.keys() and all(
+        count == counts[name] and abs(total_ps - totals[name]) <= count
+        for name, (count, total_ps) in theirs.items()
+    )
