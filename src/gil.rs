@@ -12,7 +12,7 @@ pub const LARGE_BYTES: usize = 64 << 10;
 
 static PROGRESS: Mutex<Option<Arc<Py<PyAny>>>> = Mutex::new(None);
 
-/// Sets what is called with the share done, from 0 to 1, during long work.
+/// Sets what is called with the share done, from 0 to 1 or `None` if unknown, during long work.
 #[pyfunction]
 pub fn set_progress(report: Option<Py<PyAny>>) {
     let before = std::mem::replace(
@@ -26,9 +26,7 @@ pub fn check_in(share_done: Option<f64>) -> Result<()> {
     let checked = Python::try_attach(|py| {
         py.check_signals()?;
         let report = PROGRESS.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        report
-            .zip(share_done)
-            .map_or(Ok(()), |(report, share)| report.call1(py, (share,)).map(drop))
+        report.map_or(Ok(()), |report| report.call1(py, (share_done,)).map(drop))
     });
     checked.unwrap_or(Ok(())).map_err(Error::external)
 }

@@ -109,7 +109,13 @@ pub fn check(data: &[u8]) -> bool {
         (Err(error), Ok(_)) => panic!("only the scan accepts it: {error}"),
         (Ok(()), Err(error)) => {
             let is_overflow = matches!(error.kind(), ErrorKind::Limit);
-            assert!(is_overflow || error.cause().starts_with("not an XPlane trace"), "{error}");
+            // Another kind of file is told by fields that a space or a plane does not have.
+            let mut unknown = space
+                .planes
+                .iter()
+                .map(|plane| &plane.unknown_fields)
+                .chain([&space.unknown_fields]);
+            assert!(is_overflow || unknown.any(|fields| !fields.bytes().is_empty()), "{error}");
             return false;
         }
     };

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import re
 from collections.abc import Mapping, Sequence
 
 TYPE_CHECKING = False  # Spares the import of typing.
@@ -24,6 +23,8 @@ def safe(text: str) -> str:
     """Text that cannot command a terminal or break a line."""
     if text.isprintable():
         return text
+    import re
+
     return re.sub(_UNSAFE, lambda found: found[0].encode("unicode_escape").decode(), text)
 
 

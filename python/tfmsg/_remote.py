@@ -6,7 +6,6 @@ import contextlib
 import errno
 import os
 import posixpath
-import re
 from collections.abc import Iterator, Mapping
 
 from tfmsg import _native
@@ -189,7 +188,7 @@ def glob(pattern: str, options: StorageOptions) -> list[str]:
 
 def _fixed_part(pattern: str) -> str:
     """The directories before the first wildcard, with the closing slash."""
-    literal = re.split(r"[*?]", pattern)[0]
+    literal = pattern.replace("?", "*").partition("*")[0]
     return literal[: literal.rfind("/") + 1]
 
 

@@ -6,7 +6,6 @@ import contextlib
 import errno
 import io
 import os
-import re
 from collections.abc import Iterable, Iterator
 
 from tfmsg import _native, _remote
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
     Sources: TypeAlias = Source | Iterable[Source]
 
 # A protocol, after any that fsspec chains before it. One letter would be a Windows drive.
-_URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]+://")
+_URL = r"(\w+::)*[A-Za-z][\w+.-]+://"
 
 
 def as_path(source: object) -> str | None:
@@ -35,7 +34,11 @@ def file_name(file: object) -> str | None:
 
 
 def is_url(source: object) -> bool:
-    return _URL.match(as_path(source) or "") is not None
+    if "://" not in (path := as_path(source) or ""):
+        return False
+    import re
+
+    return re.match(_URL, path) is not None
 
 
 def is_pipe(path: str) -> bool:
@@ -83,7 +86,7 @@ def expand(sources: object, storage_options: StorageOptions = None) -> list[obje
 
 
 def _expand_glob(path: str, storage_options: StorageOptions) -> list[str]:
-    if not re.search(r"[*?]", path):
+    if "*" not in path and "?" not in path:
         return [path]
     if is_url(path):
         exists = _remote.kind(path, storage_options) is not None

@@ -7,7 +7,6 @@ import contextlib
 import errno
 import itertools
 import os
-import re
 from warnings import warn
 
 from tfmsg._sources import (
@@ -26,21 +25,23 @@ if TYPE_CHECKING:
     from tfmsg._sources import StorageOptions
 
 _MOST_FOLDERS_SEARCHED = 100
-_TRACE_NAME = re.compile(r"(?i)(.*?)\.?xplane\.pb(\.gz|\.zlib)?$")
+_ENDINGS = ("xplane.pb", "xplane.pb.gz", "xplane.pb.zlib")
 
 
 def host_of(path: str | None) -> str:
     """The host that a file's name implies, for a trace that names none."""
     name = os.path.basename(own_path(path or ""))
-    found = _TRACE_NAME.match(name)
-    return (found[1] if found else os.path.splitext(name)[0]) or "unknown"
+    for ending in _ENDINGS:
+        if name.lower().endswith(ending):
+            return name[: -len(ending)].removesuffix(".") or "unknown"
+    return os.path.splitext(name)[0] or "unknown"
 
 
 def _hosts(folder: str, options: StorageOptions) -> list[str]:
     """One file for each host: a compressed copy beside its original is the same trace."""
     by_host: dict[str, str] = {}
     for name, is_inner in sorted(entries(folder, options).items()):
-        if _TRACE_NAME.match(name) and not name.startswith(".") and not is_inner:
+        if name.lower().endswith(_ENDINGS) and not name.startswith(".") and not is_inner:
             by_host.setdefault(host_of(name), join(folder, name))
     return list(by_host.values())
 
@@ -66,6 +67,8 @@ def _runs(folder: str, options: StorageOptions) -> dict[str, list[str]]:
 
 def _newest(runs: dict[str, list[str]], options: StorageOptions) -> str:
     """The profiler names a run for its start, which survives a copy as file times do not."""
+    import re
+
     if all(re.fullmatch(r"\d{4}([_-]\d\d){5}", os.path.basename(name)) for name in runs):
         return max(runs, key=lambda name: re.sub(r"\D", "", os.path.basename(name)))
     return max((size_and_time(path, options)[1], name) for name in runs for path in runs[name])[1]

@@ -38,7 +38,12 @@ impl Builder {
                 "Builder() takes fields as keywords; new_builder() takes a prototype",
             ));
         } else if let Some(fields) = fields {
-            from_python::fill(unshare(&mut message), fields, 0, errors::wrong_type)?;
+            from_python::fill(
+                unshare(&mut message),
+                from_python::keywords(fields),
+                0,
+                errors::wrong_type,
+            )?;
         }
         Ok(to_python::builder(class.py(), builder::Builder::new(message))?.cast_into()?)
     }

@@ -1,5 +1,8 @@
 //! Values on their way in from Python. All checking happens here, before anything is changed.
 
+use std::ptr::null_mut;
+
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyByteArray, PyBytes, PyDict, PyInt, PyMapping, PyString};
 use tfmsg_messages::builder::{self, Refusal};
@@ -42,12 +45,26 @@ pub struct Input {
     pub depth: u32,
 }
 
+/// A name and its value, which stay alive only until Python code runs.
+pub type Keyword<'a, 'py> = (Borrowed<'a, 'py, PyAny>, Borrowed<'a, 'py, PyAny>);
+
+/// A dict's items, without the two changes of each one's count of references.
+#[inline]
+pub fn keywords<'a, 'py>(dict: &'a Bound<'py, PyDict>) -> impl Iterator<Item = Keyword<'a, 'py>> {
+    let (mut position, mut name, mut value) = (0, null_mut(), null_mut());
+    // SAFETY: the GIL is held, and `PyDict_Next` gives live objects even of a dict that has changed.
+    std::iter::from_fn(move || unsafe {
+        (ffi::PyDict_Next(dict.as_ptr(), &mut position, &mut name, &mut value) != 0)
+            .then(|| (Borrowed::from_ptr(dict.py(), name), Borrowed::from_ptr(dict.py(), value)))
+    })
+}
+
 /// Sets the fields of `message`, which lies `depth` deep, by name. `unknown` makes the error
 /// for a name that is no field.
 #[inline]
-pub fn fill<'py>(
+pub fn fill<'a, 'py>(
     message: &mut dyn Reflect,
-    fields: impl IntoIterator<Item = (Bound<'py, PyAny>, Bound<'py, PyAny>)>,
+    fields: impl IntoIterator<Item = Keyword<'a, 'py>>,
     depth: u32,
     unknown: fn(String) -> PyErr,
 ) -> PyResult<()> {
@@ -56,7 +73,7 @@ pub fn fill<'py>(
     let (mut last_member, mut more_members) = (None, Vec::new());
     for (name, object) in fields {
         let field = classes::field_named(owner, &name)?
-            .ok_or_else(|| unknown(no_such_field(owner, &name.to_string())))?;
+            .ok_or_else(|| unknown(no_such_field(owner, &name.to_owned().to_string())))?;
         let subject = Subject { owner, field };
         if field.oneof.is_some() {
             if let Some(rival) = last_member
@@ -74,7 +91,7 @@ pub fn fill<'py>(
         if field.is_singular() && set_plain(message, field, &object) {
             continue;
         }
-        let staged = Input { subject, form: Form::Plain, depth }.whole(&object)?;
+        let staged = Input { subject, form: Form::Plain, depth }.whole(&object.to_owned())?;
         builder::check_depth(depth, field, staged.get())
             .map_err(|refusal| errors::refused(subject, refusal))?;
         builder::assign(message, field, staged.get());
@@ -95,7 +112,7 @@ fn set_plain(message: &mut dyn Reflect, field: &Field, object: &Bound<PyAny>) ->
             object.extract().map(|number| set(ValueRef::I32(number))).is_ok()
         }
         Kind::String => object.cast_exact::<PyString>().is_ok_and(|text| {
-            text.to_str().map(|text| set(ValueRef::Str(&copy_str(text)))).is_ok()
+            text.to_str().map(|text| message.field_mut(field.index).one().set_text(text)).is_ok()
         }),
         _ => false,
     }
@@ -117,7 +134,7 @@ pub fn from_dict(
     depth: u32,
 ) -> PyResult<View> {
     let mut message = new_message(message_type);
-    fill(unshare(&mut message), &fields.copy()?, depth, errors::value)?;
+    fill(unshare(&mut message), keywords(&fields.copy()?), depth, errors::value)?;
     Ok(View::new(message))
 }
 

@@ -9,7 +9,7 @@ use tfmsg_schema::Field;
 
 use super::classes::type_of_class;
 use super::files::{self, is_large};
-use super::from_python::{self, fill};
+use super::from_python::{self, fill, keywords};
 use super::reflection::default_message;
 use super::target::Target;
 use super::{MessageOrBuilder, to_python};
@@ -51,7 +51,7 @@ impl Message {
         }
         let mut message = new_message(message_type);
         if let Some(fields) = fields {
-            fill(unshare(&mut message), fields, 0, errors::wrong_type)?;
+            fill(unshare(&mut message), keywords(fields), 0, errors::wrong_type)?;
         }
         // SAFETY: `to_python::message` makes a `Message`. This spares a walk of the class's bases.
         Ok(unsafe { to_python::message(class.py(), View::new(message))?.cast_into_unchecked() })
@@ -66,7 +66,7 @@ impl Message {
     ) -> PyResult<Object<'py>> {
         let mut message = self.view.share();
         if let Some(fields) = fields {
-            fill(unshare(&mut message), fields, 0, errors::wrong_type)?;
+            fill(unshare(&mut message), keywords(fields), 0, errors::wrong_type)?;
         }
         to_python::message(py, View::new(message))
     }

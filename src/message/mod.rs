@@ -13,6 +13,7 @@ mod describe;
 mod files;
 mod from_python;
 mod immutable;
+mod instance;
 mod mapping;
 mod numbers;
 mod operations;

@@ -139,9 +139,9 @@ impl<'py> Call<'_, 'py> {
     }
 
     /// Appends a message made from keywords, without making a Python object for it.
-    pub fn add_from_fields(
+    pub fn add_from_fields<'k>(
         &self,
-        fields: impl Iterator<Item = (Object<'py>, Object<'py>)>,
+        fields: impl Iterator<Item = from_python::Keyword<'k, 'py>>,
     ) -> PyResult<Object<'py>> {
         let (Target::Builder(builder), Some(child_type)) =
             (self.target, message_of(self.field.kind))

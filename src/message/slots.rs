@@ -14,7 +14,7 @@ use tfmsg_messages::SCHEMA;
 use tfmsg_schema::{Field, Form, MessageType, Method, Operation, Shape};
 
 use super::target::{Subject, Target};
-use super::{Builder, Message, classes, operations};
+use super::{Builder, Message, classes, instance, operations};
 use crate::errors;
 
 /// A class lives as long as the process, and CPython keeps pointers into its definition.
@@ -55,9 +55,13 @@ pub fn subclass<'py>(
     let methods = classes::methods(message_type).iter().enumerate();
     let methods = methods.filter(|(_, method)| is_builder || !method.operation.needs_builder());
     let methods: Vec<_> = methods.map(method).chain([ffi::PyMethodDef::zeroed()]).collect();
-    // SAFETY: `base` is a live heap type. With its own deallocator, not CPython's generic one for
-    // subclasses, an instance is freed sooner.
-    let deallocate = unsafe { ffi::PyType_GetSlot(base.as_type_ptr(), ffi::Py_tp_dealloc) };
+    instance::learn_layout(base.py())?;
+    let deallocate = match is_builder {
+        // SAFETY: `base` is a live heap type. With its own deallocator, not CPython's generic one
+        // for subclasses, an instance is freed sooner.
+        true => unsafe { ffi::PyType_GetSlot(base.as_type_ptr(), ffi::Py_tp_dealloc) },
+        false => instance::free as *mut c_void,
+    };
     let mut slots = [
         (ffi::Py_tp_getset, properties.leak().as_mut_ptr().wrapping_add(1).cast()),
         (ffi::Py_tp_methods, methods.leak().as_mut_ptr().cast()),
@@ -257,8 +261,10 @@ unsafe fn call(
                 }
                 let keywords = keywords.cast_unchecked::<PyTuple>();
                 let values = (0..keywords.len())
-                    .map(|index| Borrowed::from_ptr(object.py(), *arguments.add(index)).to_owned());
-                return call.add_from_fields(keywords.iter().zip(values)).map(Bound::into_ptr);
+                    .map(|index| Borrowed::from_ptr(object.py(), *arguments.add(index)));
+                return call
+                    .add_from_fields(keywords.iter_borrowed().zip(values))
+                    .map(Bound::into_ptr);
             }
             if !(required..=names.len()).contains(&count) {
                 let signature = text_signature(method)

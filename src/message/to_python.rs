@@ -7,7 +7,7 @@ use tfmsg_messages::{FieldRef, Reflect, ValueRef, View, builder};
 use tfmsg_schema::{Field, Form, Kind, Shape};
 
 use super::classes::{self, instantiate};
-use super::{Builder, Message, MessageOrBuilder};
+use super::{Builder, Message, MessageOrBuilder, instance};
 
 #[inline]
 pub fn message(py: Python<'_>, view: View) -> PyResult<Bound<'_, PyAny>> {
@@ -23,9 +23,10 @@ pub fn copy_from_builder<'py>(
     wrap(py, Message { view, copied_from: Some(field) })
 }
 
+#[inline]
 fn wrap(py: Python<'_>, message: Message) -> PyResult<Bound<'_, PyAny>> {
     let class = classes::message_class(py, message.view.message_type())?;
-    instantiate(py, class, PyClassInitializer::from(MessageOrBuilder).add_subclass(message))
+    instance::make(py, class, message)
 }
 
 pub fn builder(py: Python<'_>, builder: builder::Builder) -> PyResult<Bound<'_, PyAny>> {

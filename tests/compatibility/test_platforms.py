@@ -59,6 +59,7 @@ def test_a_folders_name_does_not_tell_the_type_of_its_records(with_windows_paths
 )
 def test_an_asset_stays_in_its_model_on_windows(with_windows_paths, filename, expected):
     with_windows_paths(_saved_model)
+    with_windows_paths(_sources)
     saved = tfmsg.SavedModel(meta_graphs=[{"asset_file_def": [{"filename": filename}]}])
     model = tfmsg.Model(r"D:\m\saved_model.pb", saved, saved.meta_graphs[0], None)
     assert [asset.path for asset in model.assets] == [expected]

@@ -52,7 +52,7 @@ def stopped_within_a_call():
 
 def assert_stops(prepare, call, folder):
     """The input grows until the call is long on this machine."""
-    for scale in (1, 3):
+    for scale in (1, 3, 9):
         given = prepare(scale)
         try:
             with stopped_within_a_call():

@@ -86,7 +86,7 @@ def on_a_terminal(words, folder):
 @pytest.mark.parametrize("words", COMMANDS)
 def test_progress_shows_on_a_terminal_only(words, tmp_path):
     command = python(f"WORDS = {words!r}", SCRIPT)
-    for scale in (1, 4):  # The input grows until the work is long on this machine.
+    for scale in (1, 4, 12):  # The input grows until the work is long on this machine.
         COMMANDS[words](tmp_path, scale)
         if shown := on_a_terminal(command, tmp_path):
             break

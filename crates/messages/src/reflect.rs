@@ -46,6 +46,10 @@ pub enum FieldMut<'a> {
 pub trait Element: Send + Sync + 'static {
     fn get(&self) -> ValueRef<'_>;
     fn set(&mut self, value: ValueRef);
+    /// As `set`, without a string to share from, whose count of references is slow to change.
+    fn set_text(&mut self, _text: &str) {
+        mismatch()
+    }
     fn message_mut(&mut self) -> &mut dyn Reflect {
         mismatch()
     }
@@ -75,8 +79,25 @@ macro_rules! scalar_elements {
 
 scalar_elements!(
     bool: Bool(*), i32: I32(*), i64: I64(*), u32: U32(*), u64: U64(*), f32: F32(*), f64: F64(*),
-    EcoString: Str(), EcoBytes: Bytes()
+    EcoBytes: Bytes()
 );
+
+impl Element for EcoString {
+    #[inline]
+    fn get(&self) -> ValueRef<'_> {
+        ValueRef::Str(self)
+    }
+
+    #[inline]
+    fn set(&mut self, value: ValueRef) {
+        let ValueRef::Str(value) = value else { mismatch() };
+        *self = value.clone();
+    }
+
+    fn set_text(&mut self, text: &str) {
+        *self = crate::copy_str(text);
+    }
+}
 
 fn downcast<T: Reflect>(value: ValueRef<'_>) -> &T {
     value.as_message().and_then(<dyn Reflect>::downcast).unwrap_or_else(|| mismatch())

@@ -210,6 +210,7 @@ impl Pass {
     /// outside its own share is another shard's to report.
     fn fill(&mut self, block: &mut Block, most_records: usize, most_bytes: usize) -> Result<()> {
         let options = self.records.options;
+        self.report_progress()?;
         while block.len() < most_records && block.data.len() < most_bytes {
             let Some(file) = &mut self.open else {
                 self.open = self.open_next()?;

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import gc
 import os
 import sys
@@ -10,27 +9,27 @@ import warnings
 from collections.abc import Sequence
 
 import tfmsg
-from tfmsg._cli import options, terminal, traces
+from tfmsg._cli import plain, terminal, traces
+
+TYPE_CHECKING = False  # Spares the import of typing.
+if TYPE_CHECKING:
+    import argparse
 
 BAD_INPUT, BAD_USAGE, INTERRUPTED = 1, 2, 130
 
 
-def build_parser(command: str | None = None) -> argparse.ArgumentParser:
-    """Start-up is much of a query's time, so a trace's `command` is declared without the others."""
+def build_parser() -> argparse.ArgumentParser:
+    import argparse
+
+    from tfmsg._cli import files, records
+
     parser = argparse.ArgumentParser(
-        prog="tfmsg",
-        description="Read TensorFlow's and JAX's files, without TensorFlow.",
-        formatter_class=options.HelpFormatter,
+        prog="tfmsg", description="Read TensorFlow's and JAX's files, without TensorFlow."
     )
     parser.add_argument("--version", action="version", version=f"tfmsg {tfmsg.__version__}")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True, prog="tfmsg")
-    if command in traces.DECLARATIONS:
-        traces.DECLARATIONS[command](commands)
-    else:
-        from tfmsg._cli import files, records
-
-        for group in (traces, records, files):
-            group.add_commands(commands)
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for group in (traces, records, files):
+        group.add_commands(commands)
     return parser
 
 
@@ -43,7 +42,8 @@ def run() -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
-    arguments = build_parser(*argv[:1]).parse_args(argv)
+    declare = traces.DECLARATIONS.get(argv[0]) if argv else None
+    arguments = (declare and plain.parse(declare, argv[1:])) or build_parser().parse_args(argv)
     terminal.prepare()
     try:
         with warnings.catch_warnings(), terminal.progress():

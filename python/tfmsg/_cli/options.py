@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
-import os
-import re
 import sys
 from collections.abc import Callable
 
@@ -12,6 +9,7 @@ import tfmsg
 
 TYPE_CHECKING = False  # Spares the import of typing.
 if TYPE_CHECKING:
+    import argparse
     from typing import TypeAlias
 
     from tfmsg._filters import Filters
@@ -22,41 +20,33 @@ _PS_DIGITS = {"ps": 0, "ns": 3, "us": 6, "µs": 6, "μs": 6, "ms": 9, "s": 12}
 ROWS_SHOWN = 20
 
 
-class HelpFormatter(argparse.HelpFormatter):
-    """argparse makes a formatter for each argument, and its own imports shutil for the width."""
-
-    def __init__(self, prog: str) -> None:
-        try:
-            columns = int(os.environ.get("COLUMNS") or os.get_terminal_size(1).columns)
-        except (OSError, ValueError):
-            columns = 0
-        super().__init__(prog, width=(columns or 80) - 2)
-
-
 def add_command(
     commands: Commands, run: Callable[[argparse.Namespace], int | None]
 ) -> argparse.ArgumentParser:
     """A command with the name and the docstring of the function that runs it."""
     summary = run.__doc__ or ""
-    parser = commands.add_parser(
-        run.__name__,
-        help=summary.partition("\n")[0],
-        description=summary,
-        formatter_class=HelpFormatter,
-    )
+    parser = commands.add_parser(run.__name__, help=summary.partition("\n")[0], description=summary)
     parser.set_defaults(command=run)
     return parser
 
 
+def _refusal(text: str) -> Exception:
+    import argparse
+
+    return argparse.ArgumentTypeError(text)
+
+
 def count(text: str) -> int:
     if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+        raise _refusal(f"{text!r} is not a whole number")
     return int(text)
 
 
 def percent(text: str) -> float:
+    import re
+
     if not re.fullmatch(r"-?(\d+\.?\d*|\.\d+)%?", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a percentage")
+        raise _refusal(f"{text!r} is not a percentage")
     return float(text.removesuffix("%"))
 
 
@@ -70,11 +60,12 @@ def is_for_people(arguments: argparse.Namespace) -> bool:
 
 
 def _time_ps(text: str) -> int:
+    import re
     from decimal import Decimal
 
     found = re.fullmatch(r"(-?(?:\d+\.?\d*|\.\d+)) ?(\w*)", text)
     if not found or (found[2] not in _PS_DIGITS and text != "0"):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 1.5s, 20ms, 3us or 10ps")
+        raise _refusal(f"{text!r} is not a time such as 1.5s, 20ms, 3us or 10ps")
     return round(Decimal(found[1]).scaleb(_PS_DIGITS.get(found[2], 0)))
 
 

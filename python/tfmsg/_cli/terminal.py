@@ -47,13 +47,17 @@ def _clear_bar() -> None:
     _shows_bar = False
 
 
-def show_progress(share: float) -> None:
-    """Show how far a long pass has come, if standard error is a terminal."""
+def show_progress(share: float | None) -> None:
+    """Show on a terminal how far a long pass has come, or else how long the command has run."""
     global _shows_bar
-    if sys.stderr.isatty() and time.monotonic() - _started > _QUIET_SECONDS:
+    seconds = time.monotonic() - _started
+    if sys.stderr.isatty() and seconds > _QUIET_SECONDS:
         _shows_bar = True
-        bar = "#" * round(share * _BAR_WIDTH)
-        print(f"\r[{bar:{_BAR_WIDTH}}] {share:4.0%}", end="", file=sys.stderr, flush=True)
+        if share is None:
+            text = f"working, {seconds:.0f} s".ljust(_BAR_WIDTH + 7)
+        else:
+            text = f"[{'#' * round(share * _BAR_WIDTH):{_BAR_WIDTH}}] {share:4.0%}"
+        print(f"\r{text}", end="", file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager
