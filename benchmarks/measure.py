@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 
 ROOT = Path(__file__).parent.parent
 
+Pick = Callable[[list[float]], float]
+
 
 class Result(NamedTuple):
     seconds: float
@@ -30,14 +32,14 @@ def measure(job: Callable[..., object], *arguments: object, runs: int = 3) -> Re
     return measure_script(_script(job, *arguments), runs=runs)
 
 
-def in_turns(*calls: tuple[Any, ...], runs: int) -> list[Result]:
+def in_turns(*calls: tuple[Any, ...], runs: int, pick: Pick = min) -> list[Result]:
     """Measures jobs, each with its arguments, one run of each at a time.
 
     A shared machine's speed can halve for seconds on end, and this way each side meets the same.
     """
     rounds = [[_run(_script(*call)) for call in calls] for _ in range(runs)]
     sides = zip(calls, zip(*rounds, strict=True), strict=True)
-    return [_best(results, _script(*call)) for call, results in sides]
+    return [_summary(results, _script(*call), pick) for call, results in sides]
 
 
 def _script(job: Callable[..., object], *arguments: object) -> str:
@@ -47,15 +49,15 @@ def _script(job: Callable[..., object], *arguments: object) -> str:
 
 def measure_script(script: str, *, runs: int) -> Result:
     """Measures a script that uses and reports `clock`."""
-    return _best([_run(script) for _ in range(runs)], script)
+    return _summary([_run(script) for _ in range(runs)], script)
 
 
-def _best(results: Sequence[Result], script: str) -> Result:
-    """The best time and the highest peak."""
+def _summary(results: Sequence[Result], script: str, pick: Pick = min) -> Result:
+    """The time that `pick` chooses, and the highest peak."""
     answer = results[0].answer
     if any(result.answer != answer for result in results):
         sys.exit(f"The answer changes from run to run:\n{script}")
-    seconds = min(result.seconds for result in results)
+    seconds = pick([result.seconds for result in results])
     return Result(seconds, max(result.peak_bytes for result in results), answer)
 
 

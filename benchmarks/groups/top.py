@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from math import inf
+from statistics import median
 
 from benchmarks import upb
 from benchmarks.clock import Clock
@@ -18,7 +19,8 @@ def rows(inputs: Inputs) -> Iterator[Row]:
     for shape, path in inputs.shapes().items():
         job = f"{shape}: `open_trace(path).top()`"
         calls = (with_tfmsg, path, 2), (with_tfmsg, path, 1), (only_read, path)
-        two, one, reading = in_turns(*calls, runs=15)
+        # The best time would favour one thread: it needs only one core to be left alone.
+        two, one, reading = in_turns(*calls, runs=25, pick=median)
         yield compare(job, two, "upb", measure(with_upb, path), faster(15), peak_under(150))
         if shape == "CPU":
             yield compare(job, two, "`ProfileData`", measure(with_profile_data, path, runs=1))

@@ -125,6 +125,8 @@ pub struct Pass {
     open: Option<OpenFile>,
     /// What ended the last block, due once its records have been taken.
     pending: Option<Error>,
+    /// What the next block is likely to hold, so that it need not grow by doubling.
+    usual_bytes: usize,
 }
 
 impl Records {
@@ -141,6 +143,7 @@ impl Records {
             part,
             open: None,
             pending: None,
+            usual_bytes: 0,
         }
     }
 
@@ -173,6 +176,7 @@ impl Pass {
     /// The next records, up to either bound. `None` at the end, and after an error.
     pub fn block(&mut self, most_records: usize, most_bytes: usize) -> Result<Option<Block>> {
         let mut block = Block::default();
+        block.data.reserve_exact(self.usual_bytes);
         if self.pending.is_none()
             && let Err(error) = self.fill(&mut block, most_records, most_bytes)
         {
@@ -183,6 +187,7 @@ impl Pass {
             self.files.clear();
             self.pending = Some(error);
         }
+        self.usual_bytes = (block.data.len() + block.data.len() / 16).min(LARGE_RECORD_BYTES);
         if block.is_empty() { self.pending.take().map_or(Ok(None), Err) } else { Ok(Some(block)) }
     }
 

@@ -25,6 +25,10 @@ impl Dictionary {
         self.names.insert_full(name.clone()).0 as NameId
     }
 
+    pub fn reserve(&mut self, count: usize) {
+        self.names.reserve(count);
+    }
+
     pub fn id(&self, name: &str) -> Option<NameId> {
         self.names.get_index_of(name).map(|index| index as NameId)
     }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use tfmsg_messages::binary;
-use tfmsg_messages::tensorflow::profiler::{XEventMetadata, XLine, XPlane, XSpace, XStat};
+use tfmsg_messages::tensorflow::profiler::{XLine, XPlane, XSpace, XStat};
+use tfmsg_messages::{EcoString, EcoVec, binary};
 use tfmsg_table::Loss;
 use tfmsg_wire::memory::Budget;
 use tfmsg_wire::{Error, Limits, Result, Source};
@@ -75,7 +75,9 @@ pub(crate) struct Plane {
 pub(crate) struct Kind {
     pub name: Option<NameId>,
     pub long_name: Option<NameId>,
-    pub metadata: XEventMetadata,
+    pub own_name: EcoString,
+    pub display_name: EcoString,
+    pub stats: EcoVec<XStat>,
 }
 
 pub(crate) struct Line {

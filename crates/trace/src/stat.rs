@@ -185,9 +185,7 @@ impl<'a> Decoded<'a> {
             INT_KEY => StatValue::Int(number as i64),
             UINT_KEY => StatValue::Uint(number),
             REF_KEY => StatValue::Ref(number as i64),
-            IN_METADATA => {
-                StatValue::of(&self.kind(&self.events[row]).metadata.stats[number as usize])
-            }
+            IN_METADATA => StatValue::of(&self.kind(&self.events[row]).stats[number as usize]),
             IN_CHUNK => match self.any_stat(row, number as usize) {
                 Ok((Some((_, value)), _)) => value,
                 _ => unreachable!("the stat was read when it was found"),
@@ -231,7 +229,7 @@ impl<'a> Decoded<'a> {
             #[inline(always)]
             |id, found| visit(id, found),
         )?;
-        for (stat, number) in self.kind(&self.events[row]).metadata.stats.iter().zip(0..) {
+        for (stat, number) in self.kind(&self.events[row]).stats.iter().zip(0..) {
             visit(stat.metadata_id, Found { key: IN_METADATA, number });
         }
         Ok(())

@@ -79,7 +79,7 @@ impl Trace {
                         }
                     },
                 )?;
-                let shared = &chunk.kind(event).metadata.stats;
+                let shared = &chunk.kind(event).stats;
                 if !shared.is_empty() && seen.insert((chunk.line.plane, event.kind)) {
                     shared
                         .iter()

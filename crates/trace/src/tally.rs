@@ -60,6 +60,13 @@ impl Tallies {
         }
     }
 
+    fn merge(&mut self, mut other: Self) {
+        if other.0.len() > self.0.len() {
+            std::mem::swap(self, &mut other);
+        }
+        self.0.iter_mut().zip(other.0).for_each(|(sum, more)| sum.absorb(more));
+    }
+
     #[cold]
     fn start(&mut self, group: GroupId, tally: Tally) {
         self.0.resize(group as usize, Tally::EMPTY);
@@ -162,13 +169,7 @@ impl Trace {
                 continue;
             }
             let (states, spans): (Vec<_>, Vec<_>) = states.into_iter().unzip();
-            for own in spans {
-                own.tallies
-                    .0
-                    .into_iter()
-                    .zip(0..)
-                    .for_each(|(tally, group)| sums.absorb(group, tally));
-            }
+            spans.into_iter().for_each(|own| sums.merge(own.tallies));
             return Ok((sums.0, states));
         }
     }

@@ -109,6 +109,11 @@ impl<'a> Reader<'a> {
             self.position += size;
             return Ok(value);
         }
+        self.varint_by_bytes(max_bytes)
+    }
+
+    #[inline(never)]
+    fn varint_by_bytes(&mut self, max_bytes: usize) -> Result<u64> {
         let mut value = 0;
         for (index, byte) in self.rest().iter().take(max_bytes).enumerate() {
             value |= u64::from(byte & 0x7f) << (7 * index);

@@ -1,5 +1,6 @@
 //! Repeated fields. A long list of messages is read and written on all cores.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use ecow::EcoVec;
@@ -158,22 +159,30 @@ impl Run {
         matches!(&self.parts[..], [only] if only.bytes.len() < PART_BYTES)
     }
 
-    /// Where one part is much of the run, as a trace's busiest line is, the parts are read in
-    /// turn, and the threads go to the lists within them.
+    /// A part that is much of the run, as a trace's busiest line is, is read alone, and the threads
+    /// go to the lists within it. They share the other parts, and start with the largest.
     fn read(&self, jobs: Vec<Job>, reader: &mut Reader) -> Result<()> {
-        let sizes = self.parts.iter().map(|part| part.bytes.len());
-        let (total, largest) = (sizes.clone().sum::<usize>(), sizes.max().unwrap_or(0));
-        let is_even = total >= PARALLEL_READ_BYTES
-            && largest <= (2 * PART_BYTES).max(total / (4 * reader.threads));
-        let (outer, inner) = if is_even { (reader.threads, 1) } else { (1, reader.threads) };
-        let ends = parallel::map(outer, self.parts.iter().zip(jobs), |(part, job)| {
-            let mut own = reader.clone().charging(reader.allowance.sibling());
-            own.threads = inner;
-            own.seek(part.bytes.start);
-            job(&mut own).map(|()| own.position())
-        })?;
-        ends.last().inspect(|end| reader.seek(**end));
-        Ok(())
+        let total: usize = self.parts.iter().map(|part| part.bytes.len()).sum();
+        let giant_bytes = PARALLEL_READ_BYTES.max(total / (2 * reader.threads));
+        let (giants, mut others): (Vec<_>, Vec<_>) =
+            self.parts.iter().zip(jobs).partition(|(part, _)| part.bytes.len() > giant_bytes);
+        others.sort_by_key(|(part, _)| Reverse(part.bytes.len() / PART_BYTES));
+        let read = |parts: Vec<(&Part, Job)>, outer, inner| {
+            parallel::map(outer, parts, |(part, job)| {
+                let mut own = reader.clone().charging(reader.allowance.sibling());
+                own.threads = inner;
+                own.seek(part.bytes.start);
+                match job(&mut own) {
+                    // Damage waits for the others', so that the earliest is the one reported.
+                    Err(error) if !error.is_damage() => Err(error),
+                    outcome => Ok((part.bytes.start, outcome.map(|()| own.position()))),
+                }
+            })
+        };
+        let mut ends = read(giants, 1, reader.threads)?;
+        ends.extend(read(others, reader.threads, 1)?);
+        ends.sort_unstable_by_key(|(start, _)| *start);
+        ends.into_iter().try_for_each(|(_, end)| end.map(|end| reader.seek(end)))
     }
 }
 

@@ -66,7 +66,7 @@ impl Trace {
                 .plane_of(&self.lines[line])
                 .kinds
                 .iter()
-                .filter_map(|kind| module_and_id(&kind.metadata.name));
+                .filter_map(|kind| module_and_id(&kind.own_name));
             programs.extend(named.map(|(module, id)| Program {
                 id,
                 module: module.to_owned(),

@@ -38,7 +38,7 @@ pub fn link(chunk: &Decoded, row: usize, link_type: Found, id: Found) -> Option<
 
 #[inline(always)]
 pub fn is_end_marker(kind: &Kind) -> bool {
-    kind.metadata.name.starts_with("end: ")
+    kind.own_name.starts_with("end: ")
 }
 
 /// An op's event, whose stats are read only when they are asked for.
@@ -168,7 +168,7 @@ impl Op<'_> {
 /// The name and the category of a TensorFlow op. Its event is named `name:Type`, and shown as `Type`.
 #[inline]
 fn tensorflow_op(kind: &Kind) -> Option<(&str, &str)> {
-    let (full, shown) = (kind.metadata.name.as_str(), kind.metadata.display_name.as_str());
+    let (full, shown) = (kind.own_name.as_str(), kind.display_name.as_str());
     match full.starts_with("Iterator::") {
         true => Some((full, "Dataset")),
         false if shown.is_empty() => None,

@@ -61,7 +61,7 @@ impl Renderer<'_> {
             let kind = chunk.kind(event);
             let room = budget.holds(COPIES_IN_FLIGHT * out.len());
             room.map_err(|error| chunk.locate(error.at(event.content().start as u64), row))?;
-            milestone.approach(&mut out, kind.metadata.name.len());
+            milestone.approach(&mut out, kind.own_name.len());
             out.push_str(&opening);
             push_microseconds(&mut out, start_ps);
             out.push_str(",\"dur\":");

@@ -127,6 +127,7 @@ impl Trace {
             NAME_BYTES * (header.event_metadata.iter().len() + header.stat_metadata.iter().len()),
         );
         let mut kinds = Vec::with_capacity(1 + header.event_metadata.iter().len());
+        names.events.reserve(header.event_metadata.iter().len());
         let mut pace = interrupt::Pace::default();
         kinds.push(Kind::default());
         let kind_ids = IdMap::new(header.event_metadata.iter().map(|(id, metadata)| {
@@ -135,7 +136,9 @@ impl Trace {
             kinds.push(Kind {
                 name: Some(names.events.add(shown.unwrap_or(&metadata.name))),
                 long_name: shown.map(|_| names.long_names.add(&metadata.name)),
-                metadata: metadata.clone(),
+                own_name: metadata.name.clone(),
+                display_name: metadata.display_name.clone(),
+                stats: metadata.stats.clone(),
             });
             (*id, kinds.len() as u32 - 1)
         }));

@@ -109,20 +109,18 @@ impl Trace {
             _ => self.tally_keys(&selection, &keys, &stats)?,
         };
         groups.retain(|(_, tally)| tally.count > 0);
-        interrupt::sort_by(&mut groups, |a, b| {
-            let order = match sort.checked_sub(keys.len()) {
-                Some(sum) => sums(&b.1)[sum].cmp(&sums(&a.1)[sum]),
-                None => a.0[sort].cmp(&b.0[sort]),
-            };
-            order.then_with(|| a.0.cmp(&b.0))
-        });
-        groups.truncate(options.limit.unwrap_or(usize::MAX));
-        for (cells, tally) in &mut groups {
+        let mut order = ranked(&groups, sort, keys.len());
+        order.truncate(options.limit.unwrap_or(usize::MAX));
+        for (_, tally) in order.iter().map(|position| &groups[*position]) {
             for (sum, name) in sums(tally).into_iter().zip(SUMS) {
-                cells.push(sum_cell(sum, name).map_err(|error| self.in_only_file(error))?);
+                sum_cell(sum, name).map_err(|error| self.in_only_file(error))?;
             }
         }
-        let table = Table::from_rows(&columns, groups.into_iter().map(|(cells, _)| cells))?;
+        let rows = order.into_iter().map(|position| {
+            let (cells, tally) = &groups[position];
+            cells.iter().cloned().chain(sums(tally).map(|sum| Cell::Int(sum as i64)))
+        });
+        let table = Table::from_rows(&columns, rows)?;
         Ok(table.with_notes(selection.notes).with_notes(stats.notes.clone()))
     }
 
@@ -183,6 +181,28 @@ impl Trace {
         let (tallies, _) = self.tally(&selection.lines, KnownGroups::default, choose)?;
         Ok(groups.into_keys().zip(tallies).collect())
     }
+}
+
+/// The groups' positions by the column `sort`, and then by their keys.
+fn ranked(groups: &[Group], sort: usize, key_count: usize) -> Vec<usize> {
+    let sum = sort.checked_sub(key_count);
+    // What decides nearly every comparison is kept together, where the cache holds it.
+    let lead = |((cells, tally), position): (&Group, usize)| {
+        let mut start = [0; 16];
+        match cells.get(if sum.is_some() { 0 } else { sort }) {
+            Some(Cell::Text(text)) => start.iter_mut().zip(text.bytes()).for_each(|(a, b)| *a = b),
+            _ => start.fill(u8::MAX),
+        }
+        (sum.map_or(0, |sum| -sums(tally)[sum]), u128::from_be_bytes(start), position)
+    };
+    let mut leads: Vec<_> = groups.iter().zip(0..).map(lead).collect();
+    interrupt::sort_by(&mut leads, |a, b| {
+        (a.0, a.1).cmp(&(b.0, b.1)).then_with(|| {
+            let (a, b) = (&groups[a.2].0, &groups[b.2].0);
+            a.get(sort).cmp(&b.get(sort)).then_with(|| a.cmp(b))
+        })
+    });
+    leads.into_iter().map(|lead| lead.2).collect()
 }
 
 fn sums(tally: &Tally) -> [i128; 5] {
