@@ -44,7 +44,7 @@ class ChecksumError(DecodeError):
 
 
 class LimitError(DecodeError):
-    """A limit is passed: on nesting, on decompressed size, or the 64 bits of a time or a sum."""
+    """A limit is exceeded: on nesting, decompressed size, memory, or the 64 bits of a time."""
 
     __module__ = "tfmsg"
 

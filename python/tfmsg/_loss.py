@@ -1,4 +1,4 @@
-"""`Loss`."""
+"""`Loss`, apart from `_losses` so that a read without losses does not import typing."""
 
 from typing import NamedTuple
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from tfmsg import _native
 from tfmsg._output import split_suffix, whole_file
-from tfmsg._sources import as_path, file_name, open_source, own_path
+from tfmsg._sources import file_name, open_source, own_path
 
 if TYPE_CHECKING:
     from tfmsg._sources import Path, Source, StorageOptions
@@ -40,15 +40,13 @@ def read(
 def write(
     message: _native.Message, path: Path | BinaryIO, format: str | None, compression: str | None
 ) -> None:
-    is_path = isinstance(path, str | os.PathLike)
-    if not is_path and not hasattr(path, "write"):
+    if isinstance(path, str | os.PathLike):
+        format = choose_format(path, format)
+        with whole_file(path) as file:
+            _native.write_message(message, file, format, compression or split_suffix(path)[1])
+    elif hasattr(path, "write"):
+        _native.write_message(message, path, choose_format(file_name(path), format), compression)
+    else:
         raise TypeError(
             f"a message is written to a path or a binary file, not {type(path).__name__}"
         )
-    name = as_path(path) or file_name(path)
-    format = choose_format(name, format)
-    if isinstance(path, str | os.PathLike):
-        with whole_file(path) as file:
-            _native.write_message(message, file, format, compression or split_suffix(path)[1])
-    else:
-        _native.write_message(message, path, format, compression)

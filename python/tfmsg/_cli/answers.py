@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from typing import TYPE_CHECKING
 
 from tfmsg._cli import options, terminal
 from tfmsg._digests import Change, StepTimes, describe_placement, quiet_rows
@@ -11,7 +12,6 @@ from tfmsg._errors import Error
 from tfmsg._filters import checked
 from tfmsg._trace import Trace
 
-TYPE_CHECKING = False  # Spares the import of typing.
 if TYPE_CHECKING:
     from tfmsg._filters import Filters
 

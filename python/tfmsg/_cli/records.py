@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import tfmsg
 from tfmsg import _native
@@ -54,26 +54,27 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
 
 
 def _reading(arguments: argparse.Namespace) -> dict[str, Any]:
-    on_error: Literal["raise", "skip"] = arguments.on_error
     return {
-        "on_error": on_error,
+        "on_error": arguments.on_error,
         "compression": arguments.compression,
         "limits": options.limits(arguments),
     }
+
+
+def _by_tag(points: tfmsg.Table) -> tfmsg.Table:
+    return tfmsg.Table(_native.summarize_scalars(points._table))
 
 
 def scalars(arguments: argparse.Namespace) -> None:
     """Show each tag of TensorBoard logs: its last, least and greatest value, and its course."""
     table = tfmsg.read_scalars(arguments.logs, tag=arguments.tag, **_reading(arguments))
     if not arguments.all:
-        table = tfmsg.Table(_native.summarize_scalars(table._table))
+        table = _by_tag(table)
     if table._table.rows(1) or not options.is_for_people(arguments):
         terminal.emit(table, arguments.format, arguments.output)
         return
     everything = tfmsg.read_scalars(arguments.logs, **_reading(arguments))
-    tags = dict.fromkeys(
-        row["tag"] for row in tfmsg.Table(_native.summarize_scalars(everything._table)).to_pylist()
-    )
+    tags = dict.fromkeys(row["tag"] for row in _by_tag(everything).to_pylist())
     terminal.say(
         f"no tag matches; there are {', '.join(list(tags)[:30])}"
         if tags

@@ -48,8 +48,7 @@ def _declare_ops(commands: options.Commands) -> None:
 
 
 def _declare_steps(commands: options.Commands) -> None:
-    parser = _add(commands, steps)
-    options.add_output(parser)
+    options.add_output(_add(commands, steps))
 
 
 def _declare_diff(commands: options.Commands) -> None:
