@@ -48,6 +48,17 @@ def test_the_first_corrupt_field_is_the_one_named(shaped):
     assert caught.value.offset == first
 
 
+def test_an_early_fault_in_a_small_line_comes_before_one_in_a_giant():
+    small, giant = google_space(1, 1, 9000).planes[0], google_space(1, 1, 70_000).planes[0]
+    small.lines.append(giant.lines[0])
+    damaged = bytearray(canonical(small))
+    first = damaged.index(b"<0.0.5>")
+    damaged[first] = damaged[damaged.rindex(b"<0.0.5>")] = 0xFF
+    with pytest.raises(tfmsg.DecodeError) as caught:
+        tfmsg.XPlane.parse(damaged)
+    assert caught.value.offset == first
+
+
 def test_a_cut_message_is_truncated(shaped):
     with pytest.raises(tfmsg.TruncatedError):
         XSpace.parse(shaped[1][:-1000])

@@ -22,6 +22,7 @@ NESTINGS = {
     "self time is never negative": [(0, 10, 0, 0), (0, 8, 8, 1), (2, 8, 8, 1)],
     "equal spans nest in file order": [(0, 10, 0, 0), (0, 10, 10, 1)],
     "an instant nests": [(0, 10, 10, 0), (4, 0, 0, 1)],
+    "a negative duration gives nothing back": [(0, 10, 10, 0), (4, -3, 0, 1)],
     "children may come first": [(20, 20, 20, 2), (10, 50, 30, 1), (0, 100, 50, 0)],
 }
 
