@@ -10,7 +10,7 @@ use crate::errors;
 /// `max_depth` is how deep messages may nest, up to 1,000. `max_decompressed_bytes` is how far
 /// compressed input may inflate; `None` allows 200 times its size, and at least 256 MiB.
 /// `max_decoded_bytes` is how much memory may be built from an input; `None` allows 500 times its
-/// size as stored, and at least 512 MiB.
+/// size as stored, and at least 512 MiB and ten times a given `max_decompressed_bytes`.
 ///
 /// >>> GraphDef.read("zeros.pb.gz", limits=Limits(max_decompressed_bytes=8 << 30))
 #[pyclass(module = "tfmsg", frozen, eq, hash, get_all)]

@@ -77,7 +77,8 @@ impl RangeReader for Ranges {
                 "a range",
             )?))
         };
-        let data = Python::attach(fetch).map_err(|error: PyErr| Error::external(error))?;
+        let data = tfmsg_wire::interrupt::unwatched(|| Python::attach(fetch))
+            .map_err(|error: PyErr| Error::external(error))?;
         if data.len() != out.len() {
             return Err(Error::decode("the object changed while it was open").at(offset));
         }

@@ -8,7 +8,7 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use tfmsg_wire::compression::{Compression, Deflater};
-use tfmsg_wire::{Error, Result};
+use tfmsg_wire::{Error, Result, interrupt};
 
 use crate::errors::{self, OrRaise};
 use crate::gil::released;
@@ -40,7 +40,7 @@ pub fn compression(name: Option<&str>) -> PyResult<Option<Compression>> {
 }
 
 fn in_python<T>(work: impl FnOnce(Python) -> PyResult<T>) -> io::Result<T> {
-    Ok(Python::attach(work).map_err(Error::external)?)
+    Ok(interrupt::unwatched(|| Python::attach(work)).map_err(Error::external)?)
 }
 
 pub struct FileReader(pub Py<PyAny>);

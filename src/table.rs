@@ -144,7 +144,7 @@ impl Stream {
                 catch_unwind(AssertUnwindSafe(|| match std::thread::current().id() == owner {
                     true => interrupt::watched(check_in, || {
                         let batch = batches.next().transpose()?;
-                        check_in(interrupt::share_done()).map(|()| batch)
+                        interrupt::unwatched(|| check_in(interrupt::share_done())).map(|()| batch)
                     }),
                     false => batches.next().transpose(),
                 }));

@@ -16,8 +16,8 @@ use crate::errors;
 /// Where pyo3 keeps the `Message` in its object.
 static OFFSET: OnceLock<usize> = OnceLock::new();
 
-/// Measures pyo3's layout, and checks that the object holds nothing else. Call it before a class
-/// is given [`free`].
+/// Measures pyo3's layout, and checks that the object holds nothing else and has the collector's
+/// header. Call it before a class is given [`free`].
 pub fn learn_layout(py: Python) -> PyResult<()> {
     if OFFSET.get().is_some() {
         return Ok(());
@@ -29,7 +29,10 @@ pub fn learn_layout(py: Python) -> PyResult<()> {
     let offset = std::ptr::from_ref(sample.get()).addr() - sample.as_ptr().addr();
     let size_of_class = |class: Bound<PyType>| class.getattr("__basicsize__")?.extract::<usize>();
     let header_bytes = size_of_class(py.get_type::<PyAny>())?;
-    if (offset, size_of_class(sample.get_type())?) != (header_bytes, offset + size_of::<Message>())
+    let flags: std::ffi::c_ulong = sample.get_type().getattr("__flags__")?.extract()?;
+    if offset != header_bytes
+        || size_of_class(sample.get_type())? != offset + size_of::<Message>()
+        || flags & ffi::Py_TPFLAGS_HAVE_GC == 0
     {
         return Err(errors::panicked());
     }
@@ -49,15 +52,11 @@ pub fn make<'py>(
     class: &Py<PyType>,
     message: Message,
 ) -> PyResult<Bound<'py, PyAny>> {
-    // SAFETY: the GIL is held, the size and the offset are those that `learn_layout` checked, and
-    // the collector does not track this class. `PyObject_Init` takes a reference to the class, and
-    // raises `MemoryError` if it is given null.
+    // SAFETY: the GIL is held, and the class has the layout and the collector's header that
+    // `learn_layout` checked. The object is left untracked, as it refers to no other.
     unsafe {
-        let memory = ffi::PyObject_Malloc(offset() + size_of::<Message>());
-        let object = Bound::from_owned_ptr_or_err(
-            py,
-            ffi::PyObject_Init(memory.cast(), class.as_ptr().cast()),
-        )?;
+        let memory = ffi::PyObject_GC_New::<PyObject>(class.as_ptr().cast());
+        let object = Bound::from_owned_ptr_or_err(py, memory)?;
         memory.byte_add(offset()).cast::<Message>().write(message);
         Ok(object)
     }
@@ -69,7 +68,7 @@ pub unsafe extern "C" fn free(object: *mut PyObject) {
     unsafe {
         let class = (*object).ob_type;
         object.byte_add(offset()).cast::<Message>().drop_in_place();
-        ffi::PyObject_Free(object.cast());
+        ffi::PyObject_GC_Del(object.cast());
         ffi::Py_DecRef(class.cast());
     }
 }

@@ -13,6 +13,7 @@ use tfmsg_schema::{Field, Form, Kind};
 use super::target::{Held, Subject, Target};
 use super::{from_python, numbers, operations, repr};
 use crate::errors;
+use crate::gil::released_if;
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -107,7 +108,11 @@ impl SequenceView {
         let (py, own) = (slf.py(), slf.get());
         let view = other.cast::<Self>().ok();
         if let Some(list) = view.and_then(|other| other.get().share_if(own.field.kind)) {
-            return equal_fields(List(&*own.share()), List(&*list)).into_bound_py_any(py);
+            let ours = own.share();
+            let is_large = list.len() > 1000 || own.field.is_message();
+            let is_equal =
+                released_if(py, is_large, || Ok(equal_fields(List(&*ours), List(&*list))));
+            return is_equal?.into_bound_py_any(py);
         } else if view.is_none()
             && !other.is_instance_of::<PyList>()
             && !other.is_instance_of::<PyTuple>()

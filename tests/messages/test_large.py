@@ -59,6 +59,14 @@ def test_an_early_fault_in_a_small_line_comes_before_one_in_a_giant():
     assert caught.value.offset == first
 
 
+def test_an_early_fault_comes_before_a_later_limit():
+    space = google_space(2, 1, 70_000)
+    del space.planes[0].lines[0].events[9000:]
+    with pytest.raises(tfmsg.LimitError) as caught:
+        XSpace.parse(canonical(space), limits=tfmsg.Limits(max_depth=3))
+    assert caught.value.field.startswith("XSpace.planes[0].")
+
+
 def test_a_cut_message_is_truncated(shaped):
     with pytest.raises(tfmsg.TruncatedError):
         XSpace.parse(shaped[1][:-1000])

@@ -125,3 +125,21 @@ def test_a_batch_of_very_many_columns_ends_early():
 def test_limits_pickle():
     limits = Limits(max_depth=7, max_decompressed_bytes=8, max_decoded_bytes=9)
     assert pickle.loads(pickle.dumps(limits)).max_decoded_bytes == 9
+
+
+def test_many_records_do_not_add_up():
+    data = frames([example(a=[0] * 100_000)] * 5)
+    table = tfmsg.read_examples(data, limits=Limits(max_decoded_bytes=1 << 20))
+    assert [len(row["a"]) for row in table.to_pylist()] == [100_000] * 5
+
+
+def test_a_good_record_is_not_skipped_for_its_size():
+    data, limits = frames([example(a=[0] * 200_000)]), Limits(max_decoded_bytes=1 << 20)
+    with pytest.raises(tfmsg.LimitError):
+        tfmsg.read_examples(data, on_error="skip", limits=limits).to_pylist()
+
+
+def test_what_may_be_inflated_may_be_decoded():
+    data, _ = bomb(empty(1), size_bytes=40 << 20)
+    with pytest.raises(tfmsg.LimitError, match=f"more than {10 * (100 << 20)} bytes"):
+        GraphDef.read(data, limits=Limits(max_decompressed_bytes=100 << 20))

@@ -171,3 +171,19 @@ def test_ctrl_c_ends_a_wait_for_a_pipe(call, tmp_path):
             assert child.wait(timeout=10) == -signal.SIGINT  # The timeout is for a hang.
         finally:
             child.kill()
+
+
+def test_a_call_from_within_a_files_write_is_stopped_too():
+    class Comparing:
+        def write(self, _):
+            first, second = tree(4).args, tree(4).args
+            signal.setitimer(signal.ITIMER_REAL, 0.02)
+            while first == second:
+                pass
+
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            tfmsg.TensorProto(tensor_content=bytes(1 << 22)).write(Comparing())
+    finally:
+        signal.signal(signal.SIGALRM, before)

@@ -150,7 +150,7 @@ impl Records {
     /// Fails, or notes the loss of a record whose content is bad if the caller asked to skip such.
     pub fn refuse(&self, error: Error, block: &Block, row: usize) -> Result<()> {
         let error = block.locate(error, row);
-        if !self.options.skip_damage || error.is_external() {
+        if !self.options.skip_damage || !error.is_damage() {
             return Err(error);
         }
         self.lose(Loss::new(&error, Some(block.record(row).len() as u64 + 16)), block.stored_bytes)

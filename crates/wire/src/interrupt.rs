@@ -46,6 +46,14 @@ pub(crate) fn following<T>(
     under(Watch::Flag(stopped.clone()), job)
 }
 
+/// Runs code of the embedding program, through which nothing may unwind.
+pub fn unwatched<T>(callback: impl FnOnce() -> T) -> T {
+    let outer = WATCH.take();
+    let result = callback();
+    WATCH.set(outer);
+    result
+}
+
 fn under<T>(watch: Watch, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let outer = WATCH.replace(Some(watch));
     let outcome = catch_unwind(AssertUnwindSafe(work));
@@ -58,7 +66,7 @@ pub fn poll() -> Result<()> {
     match WATCH.with_borrow(Clone::clone) {
         Some(Watch::Hook(hook)) if LAST_POLL.get().elapsed() >= POLL_EVERY => {
             LAST_POLL.set(Instant::now());
-            hook(SHARE_DONE.get())
+            unwatched(|| hook(SHARE_DONE.get()))
         }
         Some(Watch::Flag(stopped)) if stopped.load(Relaxed) => {
             Err(Error::external(std::io::Error::from(std::io::ErrorKind::Interrupted)))

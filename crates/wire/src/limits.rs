@@ -24,9 +24,11 @@ impl Limits {
 
     /// Fixes the default for decoding by the size of the input as it is stored, so that what is
     /// inflated from it earns no more. A real trace as messages takes 60 times its gzip's size.
+    /// A caller who allows much inflating means the result to be decoded too.
     #[inline]
     pub fn for_input(self, stored_bytes: u64) -> Self {
-        let default = stored_bytes.saturating_mul(500).max(512 << 20);
+        let allowed = self.max_decompressed_bytes.unwrap_or(0).saturating_mul(10);
+        let default = stored_bytes.saturating_mul(500).max(512 << 20).max(allowed);
         Self { max_decoded_bytes: self.max_decoded_bytes.or(Some(default)), ..self }
     }
 

@@ -35,7 +35,7 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument(
         "--full", action="store_true", help="do not cut long text short on a terminal"
     )
-    options.add_limits(parser)
+    options.add_reading(parser)
 
     parser = options.add_command(commands, model)
     parser.add_argument("path", help="a SavedModel's folder, or its saved_model.pb or .pbtxt")
@@ -43,6 +43,7 @@ def add_commands(commands: options.Commands) -> None:
         "--tags", action="append", metavar="TAG", help="one tag set, with commas (default: all)"
     )
     parser.add_argument("--format", choices=["text", "json"], default="text")
+    options.add_limits(parser)
 
     parser = options.add_command(commands, debug)
     parser.add_argument("path", help="the folder given to enable_dump_debug_info")
@@ -58,6 +59,7 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument(
         "--all-frames", action="store_true", help="show the frames of libraries too"
     )
+    options.add_limits(parser)
 
 
 @contextlib.contextmanager
@@ -157,10 +159,11 @@ def model(arguments: argparse.Namespace) -> None:
     from tfmsg._cli.model import show_models
     from tfmsg._saved_model import open_all
 
+    limits = options.limits(arguments)
     models = (
-        [tfmsg.open_saved_model(arguments.path, arguments.tags)]
+        [tfmsg.open_saved_model(arguments.path, arguments.tags, limits=limits)]
         if arguments.tags
-        else open_all(arguments.path, None)
+        else open_all(arguments.path, limits)
     )
     show_models(models, arguments.format == "json")
 
@@ -170,7 +173,7 @@ def debug(arguments: argparse.Namespace) -> int:
     from tfmsg._cli.debug import show_dump
 
     return show_dump(
-        tfmsg.open_debug_dump(arguments.path, arguments.run),
+        tfmsg.open_debug_dump(arguments.path, arguments.run, limits=options.limits(arguments)),
         arguments.limit or None,
         arguments.all_frames,
     )

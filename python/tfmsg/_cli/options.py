@@ -105,12 +105,16 @@ def note_default_limit(arguments: argparse.Namespace, shown: int) -> None:
         print(f"(the first {shown} rows; -n 0 shows all)")
 
 
-def add_limits(parser: argparse._ActionsContainer) -> None:
+def add_reading(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--compression",
         choices=["none", "gzip", "zlib"],
         help="of the input (default: told from its content)",
     )
+    add_limits(parser)
+
+
+def add_limits(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--max-decompressed-bytes",
         type=count,
@@ -156,7 +160,7 @@ def add_trace_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--run", help="the run in a log directory (default: the newest)")
     group.add_argument("--salvage", action="store_true", help="read what is left of a cut trace")
     group.add_argument("--threads", type=count, metavar="N", help="default: all cores")
-    add_limits(group)
+    add_reading(group)
 
 
 def filters(arguments: argparse.Namespace) -> Filters:

@@ -24,7 +24,7 @@ def add_commands(commands: options.Commands) -> None:
 
     parser = options.add_command(commands, check)
     parser.add_argument("files", nargs="+", help="files, globs or directories")
-    options.add_limits(parser)
+    options.add_reading(parser)
 
     parser = options.add_command(commands, convert)
     parser.add_argument("files", nargs="+", help="the input; without -o, the last is the output")
@@ -50,7 +50,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
         default="raise",
         help="skip goes on at the next good record",
     )
-    options.add_limits(parser)
+    options.add_reading(parser)
 
 
 def _reading(arguments: argparse.Namespace) -> dict[str, Any]:

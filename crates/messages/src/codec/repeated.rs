@@ -173,8 +173,8 @@ impl Run {
                 own.threads = inner;
                 own.seek(part.bytes.start);
                 match job(&mut own) {
-                    // Damage waits for the others', so that the earliest is the one reported.
-                    Err(error) if !error.is_damage() => Err(error),
+                    // A fault waits for the others', so that the earliest is the one reported.
+                    Err(error) if error.is_external() => Err(error),
                     outcome => Ok((part.bytes.start, outcome.map(|()| own.position()))),
                 }
             })

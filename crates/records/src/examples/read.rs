@@ -7,7 +7,8 @@ use arrow_array::RecordBatch;
 use arrow_schema::{Field, Schema, SchemaRef};
 use foldhash::HashMap;
 use tfmsg_table::{Table, batch};
-use tfmsg_wire::{Error, Reader, Result, memory};
+use tfmsg_wire::memory::{self, Allowance};
+use tfmsg_wire::{Error, Reader, Result};
 
 use super::column::{FeatureColumn, FeatureType};
 use super::wire::{ExampleKind, ListKind, each, entries, lists};
@@ -16,6 +17,7 @@ use crate::waves::BlockBounds;
 
 /// A batch of large records ends here, short of its number of rows, so that memory stays bounded.
 const BATCH_BYTES: usize = 64 << 20;
+const CHARGED_RECORD_BYTES: usize = 64 << 10;
 /// What a column takes for a row that lacks its feature.
 const CELL_BYTES: usize = 16;
 /// Roughly what a column takes, from its name to its array.
@@ -83,8 +85,8 @@ pub fn read_examples(
 impl Layout {
     fn batch(&self, records: &Records, block: &Block) -> Result<RecordBatch> {
         memory::check_room(self.types.len() * (COLUMN_BYTES + CELL_BYTES * block.len()))?;
-        let mut budget = block.limits(records.options.limits).budget(0);
-        let mut allowance = budget.open();
+        // A block's size bounds what many records make. Only a large one can go far past that.
+        let (limits, mut unlimited) = (block.limits(records.options.limits), Allowance::UNLIMITED);
         let mut columns: Vec<_> = self
             .types
             .iter()
@@ -102,11 +104,15 @@ impl Layout {
                 }
                 Ok(())
             });
-            match walked.and_then(|()| {
-                columns.iter_mut().zip(&found).try_for_each(|(column, entry)| {
-                    column.push(record, entry.as_ref(), &mut allowance)
-                })
-            }) {
+            let mut push = |allowance: &mut Allowance| {
+                let mut cells = columns.iter_mut().zip(&found);
+                cells.try_for_each(|(column, entry)| column.push(record, entry.as_ref(), allowance))
+            };
+            let pushed = walked.and_then(|()| match record.len() < CHARGED_RECORD_BYTES {
+                true => push(&mut unlimited),
+                false => push(&mut limits.budget(0).open()),
+            });
+            match pushed {
                 Ok(()) => rows += 1,
                 Err(error) => {
                     records.refuse(error, block, row)?;

@@ -183,7 +183,7 @@ impl<'a> Feature<'a> {
 }
 
 /// Gives the number of records written.
-pub fn write_examples(batches: impl RecordBatchReader, out: &mut dyn Write) -> Result<u64> {
+pub fn write_examples(mut batches: impl RecordBatchReader, out: &mut dyn Write) -> Result<u64> {
     let schema = batches.schema();
     let mut order: Vec<_> = (0..schema.fields().len()).collect();
     order.sort_by_key(|column| schema.field(*column).name());
@@ -200,7 +200,7 @@ pub fn write_examples(batches: impl RecordBatchReader, out: &mut dyn Write) -> R
     })?;
     let (mut written, mut features, mut record, mut scratch) =
         (0, Vec::new(), Vec::new(), Default::default());
-    for batch in batches {
+    while let Some(batch) = interrupt::unwatched(|| batches.next()) {
         let batch: RecordBatch =
             batch.map_err(|error: ArrowError| Error::decode(error.to_string()))?;
         let columns = order
