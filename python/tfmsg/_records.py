@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import itertools
 import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
@@ -226,7 +227,8 @@ def _event_files(source: object, storage_options: _Options) -> list[tuple[object
         else:
             files.append(single)
             roots += [_parts(single)[:-1]] if isinstance(single, str) else []
-    shared = len(os.path.commonprefix(roots))
+    levels = zip(*roots, strict=False)
+    shared = sum(1 for _ in itertools.takewhile(lambda names: len(set(names)) == 1, levels))
     return [
         (file, isinstance(file, str) and "/".join(_parts(file)[shared:-1]) or ".") for file in files
     ]

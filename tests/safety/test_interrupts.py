@@ -1,6 +1,7 @@
 """A long call runs signal handlers as it works, and stops when one raises."""
 
 import contextlib
+import gc
 import gzip
 import os
 import signal
@@ -42,18 +43,20 @@ def stopped_within_a_call():
             raise Stop
 
     before = signal.signal(signal.SIGALRM, handle)
+    gc.disable()  # Other libraries' callbacks in the collector would take the signals.
     signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
     try:
         yield
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before)
+        gc.enable()
 
 
 def assert_stops(prepare, call, folder):
     """The input grows until the call is long on this machine."""
     for scale in (1, 3, 9):
-        given = prepare(scale)
+        given, started = prepare(scale), time.monotonic()
         try:
             with stopped_within_a_call():
                 call(given)
@@ -62,6 +65,8 @@ def assert_stops(prepare, call, folder):
             return
         for path in folder.glob("out*"):
             path.unlink()
+        if time.monotonic() - started > 3:
+            break
     pytest.fail("the call ran to its end")
 
 
