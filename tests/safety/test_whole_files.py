@@ -138,11 +138,13 @@ def test_a_signal_leaves_the_old_file(tmp_path, name):
     (tmp_path / "out").write_bytes(b"old")
     (tmp_path / "in").write_bytes(random.Random(0).randbytes(1 << 22))
     script = """
+import select
 signal.signal(signal.SIGINT, signal.default_int_handler)
 with tfmsg.RecordWriter("out") as writer:
     writer.write(open("in", "rb").read())
     print(flush=True)
-    sys.stdin.read()
+    while not select.select([sys.stdin], [], [], 0.05)[0]:  # A signal can just miss one long wait.
+        pass
 """
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen(python(script), cwd=tmp_path, **pipes) as child:
