@@ -1,5 +1,6 @@
 """Counts, total and self times by name, from the path to the rows."""
 
+import mmap
 from collections import defaultdict
 from collections.abc import Iterator
 from math import inf
@@ -78,7 +79,8 @@ def with_profile_data(clock: Clock, path: str) -> Top:
 
 
 def only_read(clock: Clock, path: str) -> None:
-    buffer = bytearray(1 << 20)
+    # Aligned to a page: into a large bytearray, some processors copy four times slower.
+    buffer = mmap.mmap(-1, 256 << 10)
     with clock, open(path, "rb", buffering=0) as file:
         while file.readinto(buffer):
             pass

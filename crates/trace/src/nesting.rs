@@ -73,11 +73,13 @@ pub fn nest(
     root_depth: impl Fn(usize) -> u32,
     mut close: impl FnMut(&Span),
 ) -> Edge {
-    if !spans.is_sorted_by_key(Span::order) {
+    // Starts nearly always rise, and then the ends need no look.
+    let is_in_order = |a: &Span, b: &Span| a.start_ps < b.start_ps || a.order() <= b.order();
+    if !spans.is_sorted_by(is_in_order) {
         interrupt::sort_by(spans, |a, b| a.order().cmp(&b.order()));
     }
     let first_and_last = spans.first().map(Span::order).zip(spans.last().map(Span::order));
-    let (mut roots, mut open) = (Vec::new(), Vec::<Span>::new());
+    let (mut roots, mut open) = (Vec::with_capacity(spans.len()), Vec::<Span>::new());
     for (index, span) in spans.iter().enumerate() {
         let depth = match open.last_mut() {
             Some(parent) => {

@@ -203,33 +203,35 @@ fn decode_events(
     events: &mut Vec<Event>,
 ) -> Result<()> {
     let mut at = 0;
+    let event = |stored: Stored, start_or_occurrences, content: Range<usize>| Event {
+        start_or_occurrences,
+        duration_ps: stored.duration_ps,
+        kind: plane.kind_ids.get(stored.metadata_id).unwrap_or(0),
+        is_aggregated: stored.is_aggregated,
+        head_bytes: stored.head_bytes,
+        content: (content.start as u32, content.end as u32),
+    };
+    // A usual event's numbers are below 2^56, so on nearly any line its times cannot overflow.
+    let has_room = line_start_ps < 1 << 62;
     while at < data.len() {
-        let (stored, content) = match usual_event(data, at) {
-            Some(found) => found,
-            None => match any_field(data, &mut at, limits)? {
-                Some(found) => found,
-                None => continue,
-            },
-        };
-        at = content.end;
-        let Stored { head_bytes, metadata_id, offset_or_occurrences, is_aggregated, duration_ps } =
-            stored;
-        let start =
-            offset_or_occurrences.checked_add(if is_aggregated { 0 } else { line_start_ps });
-        let Some(start) =
-            start.filter(|start| is_aggregated || start.checked_add(duration_ps).is_some())
-        else {
-            return Err(Error::limit("the event's time overflows 64 bits of picoseconds")
-                .at(content.start as u64));
-        };
-        events.push(Event {
-            start_or_occurrences: start,
-            duration_ps,
-            kind: plane.kind_ids.get(metadata_id).unwrap_or(0),
-            is_aggregated,
-            head_bytes,
-            content: (content.start as u32, content.end as u32),
-        });
+        while has_room && let Some((stored, content)) = usual_event(data, at) {
+            at = content.end;
+            let start_ps = line_start_ps + stored.offset_or_occurrences;
+            events.push(event(stored, start_ps, content));
+        }
+        if at < data.len()
+            && let Some((stored, content)) = any_field(data, &mut at, limits)?
+        {
+            at = content.end;
+            let start = match stored.is_aggregated {
+                true => Some(stored.offset_or_occurrences),
+                false => (stored.offset_or_occurrences.checked_add(line_start_ps))
+                    .filter(|start| start.checked_add(stored.duration_ps).is_some()),
+            };
+            let overflow = || Error::limit("the event's time overflows 64 bits of picoseconds");
+            let start = start.ok_or_else(|| overflow().at(content.start as u64))?;
+            events.push(event(stored, start, content));
+        }
     }
     Ok(())
 }

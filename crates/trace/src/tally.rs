@@ -9,7 +9,7 @@ use tfmsg_wire::{Error, Result, interrupt};
 
 use crate::model::Trace;
 use crate::nesting::{Seam, Span, nest, nest_whole};
-use crate::scan::Decoded;
+use crate::scan::{Decoded, Event};
 
 pub type GroupId = u32;
 /// For a span that is filtered out, but still takes time from its parent.
@@ -96,6 +96,23 @@ pub struct Spans {
 }
 
 impl Spans {
+    /// Adds every event of a chunk, each in the group that `group_of` gives.
+    #[inline(always)]
+    pub fn add_all(&mut self, chunk: &Decoded, group_of: impl Fn(&Event) -> GroupId) {
+        let mut has_aggregated = false;
+        // With no branch and a known length, this loop is half as long as one over `add`.
+        self.nesting.extend(chunk.events.iter().map(|event| {
+            has_aggregated |= event.start_ps().is_none();
+            Span::new(event.start_ps().unwrap_or(0), event.duration_ps, group_of(event))
+        }));
+        if has_aggregated {
+            self.nesting.truncate(self.nesting.len() - chunk.events.len());
+            for event in chunk.events {
+                self.add(group_of(event), event.start_ps(), event.duration_ps, event.occurrences());
+            }
+        }
+    }
+
     /// A span with no start nests in nothing, and counts `occurrences` times.
     #[inline(always)]
     pub fn add(

@@ -7,7 +7,7 @@ use super::events::EVENT_COLUMNS;
 use crate::filter::{Filter, Selection};
 use crate::model::Trace;
 use crate::nesting::{Nested, Nesting};
-use crate::scan::Decoded;
+use crate::scan::{Decoded, Event};
 use crate::stat::Found;
 use crate::stat_columns::{StatColumns, StatRequest};
 use crate::tally::{Groups, KnownGroups, NO_GROUP, Spans, Tally, sum_cell};
@@ -127,13 +127,12 @@ impl Trace {
     /// The usual case, where a name's id serves as its group's. Group 0 has no name.
     fn tally_names(&self, selection: &Selection) -> Result<Vec<Group<'_>>> {
         let choose = |(): &mut (), chunk: &Decoded, spans: &mut Spans| {
-            let takes_all = selection.takes_whole_lines();
-            for event in chunk.events {
-                let group = match takes_all || selection.keeps(chunk, event) {
-                    true => chunk.kind(event).name.map_or(0, |id| id + 1),
-                    false => NO_GROUP,
-                };
-                spans.add(group, event.start_ps(), event.duration_ps, event.occurrences());
+            let group_of = |event: &Event| chunk.kind(event).name.map_or(0, |id| id + 1);
+            match selection.takes_whole_lines() {
+                true => spans.add_all(chunk, group_of),
+                false => spans.add_all(chunk, |event| {
+                    if selection.keeps(chunk, event) { group_of(event) } else { NO_GROUP }
+                }),
             }
             Ok(())
         };
