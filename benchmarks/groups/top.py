@@ -19,13 +19,14 @@ Top = dict[str, list[int]]
 def rows(inputs: Inputs) -> Iterator[Row]:
     for shape, path in inputs.shapes().items():
         job = f"{shape}: `open_trace(path).top()`"
-        calls = (with_tfmsg, path, 2), (with_tfmsg, path, 1), (only_read, path)
-        # The best time would favour one thread: it needs only one core to be left alone.
-        two, one, reading = in_turns(*calls, runs=25, pick=median)
-        yield compare(job, two, "upb", measure(with_upb, path), faster(15), peak_under(150))
+        ours, reading = in_turns((with_tfmsg, path), (only_read, path), runs=40)
+        yield compare(job, ours, "upb", measure(with_upb, path), faster(15), peak_under(150))
         if shape == "CPU":
-            yield compare(job, two, "`ProfileData`", measure(with_profile_data, path, runs=1))
-        yield Row(job, two, "only reading the file", reading, [within(6)])
+            yield compare(job, ours, "`ProfileData`", measure(with_profile_data, path, runs=1))
+        yield Row(job, ours, "only reading the file", reading, [within(6)])
+        # The best time would favour one thread: it needs only one core to be left alone.
+        two, one = in_turns((with_tfmsg, path, 2), (with_tfmsg, path, 1), runs=25, pick=median)
+        job = f"{shape}: `top()` on 2 threads, median"
         yield compare(job, two, "tfmsg on 1 thread", one, faster(1.6))
 
 

@@ -4,8 +4,9 @@ use tfmsg_wire::{Error, Result, spelling};
 use wildmatch::WildMatch;
 
 use crate::dictionary::Dictionary;
+use crate::event::Event;
 use crate::model::Trace;
-use crate::scan::{Decoded, Event};
+use crate::scan::Decoded;
 
 /// Each list holds globs, of which one must match. `None` lets everything through.
 #[derive(Clone, Default)]

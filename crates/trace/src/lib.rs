@@ -5,12 +5,15 @@
 
 mod analysis;
 mod dictionary;
+mod event;
 mod export;
 mod filter;
 mod ids;
 mod index;
 mod model;
 mod nesting;
+#[cfg(target_arch = "x86_64")]
+mod pext;
 mod query;
 mod scan;
 mod stat;

@@ -46,7 +46,8 @@ impl Span {
     /// Takes a child's time. A child of negative duration gives none back.
     #[inline(always)]
     fn lose(&mut self, child_ps: i64) {
-        self.own_ps = self.own_ps.saturating_sub(child_ps.max(0));
+        // Self time ends at 0, so stopping there changes nothing, and this cannot overflow.
+        self.own_ps = self.own_ps.max(0) - child_ps.max(0);
     }
 
     #[inline(always)]
@@ -67,14 +68,18 @@ pub struct Edge {
 
 /// Nests `spans`, and calls `close` for each whose children are all among them. `root_depth`
 /// gives the depth of the n-th root.
-#[inline]
+#[inline(never)]
 pub fn nest(
     spans: &mut [Span],
     root_depth: impl Fn(usize) -> u32,
     mut close: impl FnMut(&Span),
 ) -> Edge {
     // Starts nearly always rise, and then the ends need no look.
-    let is_in_order = |a: &Span, b: &Span| a.start_ps < b.start_ps || a.order() <= b.order();
+    #[inline(never)]
+    fn is_tie_in_order(a: &Span, b: &Span) -> bool {
+        a.order() <= b.order()
+    }
+    let is_in_order = |a: &Span, b: &Span| a.start_ps < b.start_ps || is_tie_in_order(a, b);
     if !spans.is_sorted_by(is_in_order) {
         interrupt::sort_by(spans, |a, b| a.order().cmp(&b.order()));
     }

@@ -7,8 +7,9 @@ use tfmsg_table::Cell;
 use tfmsg_wire::{Reader, Result, varint_in_word};
 
 use crate::dictionary::NameId;
+use crate::event::STAT_KEY;
 use crate::model::{Plane, Trace};
-use crate::scan::{Decoded, STAT_KEY};
+use crate::scan::Decoded;
 
 const ID_KEY: u8 = 0x08;
 const DOUBLE_KEY: u8 = 0x11;

@@ -7,9 +7,10 @@ use indexmap::IndexSet;
 use tfmsg_table::Cell;
 use tfmsg_wire::{Error, Result, interrupt};
 
+use crate::event::Event;
 use crate::model::Trace;
 use crate::nesting::{Seam, Span, nest, nest_whole};
-use crate::scan::{Decoded, Event};
+use crate::scan::Decoded;
 
 pub type GroupId = u32;
 /// For a span that is filtered out, but still takes time from its parent.
@@ -53,11 +54,13 @@ struct Tallies(Vec<Tally>);
 impl Tallies {
     #[inline(always)]
     fn absorb(&mut self, group: GroupId, tally: Tally) {
-        match self.0.get_mut(group as usize) {
-            Some(sum) => sum.absorb(tally),
-            None if group == NO_GROUP => {}
-            None => self.start(group, tally),
+        if group as usize >= self.0.len() {
+            if group == NO_GROUP {
+                return;
+            }
+            self.reach(group);
         }
+        self.0[group as usize].absorb(tally);
     }
 
     fn merge(&mut self, mut other: Self) {
@@ -68,9 +71,8 @@ impl Tallies {
     }
 
     #[cold]
-    fn start(&mut self, group: GroupId, tally: Tally) {
-        self.0.resize(group as usize, Tally::EMPTY);
-        self.0.push(tally);
+    fn reach(&mut self, group: GroupId) {
+        self.0.resize(group as usize + 1, Tally::EMPTY);
     }
 
     #[inline(always)]

@@ -13,10 +13,11 @@ use tfmsg_messages::{EcoString, binary};
 use tfmsg_wire::{Result, put_varint};
 
 use crate::analysis::METADATA_PLANE;
+use crate::event::EVENT_KEY;
 use crate::filter::{Filter, Selection};
 use crate::index::{ENVIRONMENT_PLANE, HOST_STAT, LINE_KEY, PLANE_KEY, START_TIME_STAT};
 use crate::model::{Plane, Trace};
-use crate::scan::{Decoded, EVENT_KEY};
+use crate::scan::Decoded;
 
 struct OutputPlane {
     header: XPlane,

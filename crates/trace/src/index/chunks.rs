@@ -14,7 +14,7 @@ use tfmsg_wire::{Error, Result, Source, interrupt, parallel};
 
 use super::OpenOptions;
 use super::framing::{Framing, add_range};
-use crate::scan::{EVENT_KEY, short_field};
+use crate::event::{EVENT_KEY, short_field};
 
 const RUN_UP_BYTES: u64 = 2048;
 /// Enough to see the key and length of a field that starts at a stretch's last byte.

@@ -11,10 +11,11 @@ use tfmsg_wire::memory::Allowance;
 
 use super::numbers::{Constants, Numbers};
 use crate::dictionary::Dictionary;
+use crate::event::Event;
 use crate::filter::{Filter, Selection};
 use crate::model::Trace;
 use crate::nesting::Nesting;
-use crate::scan::{Decoded, Event, Scratch};
+use crate::scan::{Decoded, Scratch};
 use crate::stat::Found;
 use crate::stat_columns::{StatColumns, StatRequest};
 

@@ -4,10 +4,11 @@ use tfmsg_table::{Cell, ColumnType, Table};
 use tfmsg_wire::{Error, Result, interrupt, spelling};
 
 use super::events::EVENT_COLUMNS;
+use crate::event::Event;
 use crate::filter::{Filter, Selection};
 use crate::model::Trace;
 use crate::nesting::{Nested, Nesting};
-use crate::scan::{Decoded, Event};
+use crate::scan::Decoded;
 use crate::stat::Found;
 use crate::stat_columns::{StatColumns, StatRequest};
 use crate::tally::{Groups, KnownGroups, NO_GROUP, Spans, Tally, sum_cell};
