@@ -19,11 +19,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Before the first allocation. By default that reserves 1 GiB of address space, which leaves
 /// Python nothing under a cap.
 #[ctor::ctor(unsafe)]
-fn configure_allocator() {
+fn reserve_less() {
     const ARENA_KIB: std::ffi::c_long = 128 << 10;
     mimalloc::option_set(mimalloc::sys::mi_option_arena_reserve, ARENA_KIB);
-    // A stream's freed batches would otherwise stay resident for a second, and add up.
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 50);
 }
 
 #[pymodule(gil_used = true)]

@@ -37,7 +37,7 @@ impl Pass {
             }
             // Where records are large, one block for each thread is enough to hold.
             let is_enough =
-                blocks.len() >= threads && size_bytes >= 8 * threads * WAVE_BYTES_PER_THREAD;
+                blocks.len() >= threads && size_bytes >= 2 * threads * WAVE_BYTES_PER_THREAD;
             if is_enough || size_bytes >= 64 * threads * WAVE_BYTES_PER_THREAD {
                 break;
             }
