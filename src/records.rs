@@ -15,7 +15,7 @@ use crate::gil::{LARGE_BYTES, released, released_if};
 use crate::limits::Limits;
 use crate::source::Source;
 use crate::streams::{self, Output, bytes_like};
-use crate::table::{LossFields, Table, loss_fields};
+use crate::table::{LossFields, Table};
 
 /// Small enough to stay in the cache until Python takes its records.
 const BLOCK_BYTES: usize = 256 << 10;
@@ -56,8 +56,8 @@ impl Records {
         }))
     }
 
-    fn losses(&self) -> Vec<LossFields> {
-        loss_fields(self.0.losses())
+    fn losses(&self) -> LossFields {
+        LossFields(self.0.losses())
     }
 
     /// Reads to the end, and gives the number of good records.
@@ -149,7 +149,7 @@ impl RecordReader {
                 let Some(next) = released(py, || pass.block(BLOCK_RECORDS, BLOCK_BYTES))? else {
                     on_losses
                         .take()
-                        .map(|report| report.call1(py, (loss_fields(self.records.losses()),)))
+                        .map(|report| report.call1(py, (LossFields(self.records.losses()),)))
                         .transpose()?;
                     return Ok(None);
                 };
@@ -177,7 +177,7 @@ impl RecordReader {
     /// What has been skipped so far.
     #[getter]
     fn losses<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        crate::python(py, "_losses", "as_losses")?.call1((loss_fields(self.records.losses()),))
+        crate::python(py, "_losses", "as_losses")?.call1((LossFields(self.records.losses()),))
     }
 }
 

@@ -21,14 +21,22 @@ use crate::streams::Output;
 #[pyclass(module = "tfmsg._native", frozen)]
 pub struct Table(pub tfmsg_table::Table);
 
-/// The fields of `tfmsg.Loss`.
-pub type LossFields = (String, Option<String>, Option<u64>, Option<u64>, Option<u64>);
+/// For Python, a list with the fields of each `tfmsg.Loss`.
+pub struct LossFields(pub Vec<Loss>);
 
-pub fn loss_fields(losses: Vec<Loss>) -> Vec<LossFields> {
-    losses
-        .into_iter()
-        .map(|loss| (loss.message, loss.path, loss.offset, loss.record, loss.size_bytes))
-        .collect()
+impl<'py> IntoPyObject<'py> for LossFields {
+    type Target = PyList;
+    type Output = Bound<'py, PyList>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        let list = PyList::empty(py);
+        for loss in self.0 {
+            list.append((loss.message, loss.path, loss.offset, loss.record, loss.size_bytes))?;
+            py.check_signals()?;
+        }
+        Ok(list)
+    }
 }
 
 #[pymethods]
@@ -47,8 +55,8 @@ impl Table {
         self.0.notes.clone()
     }
 
-    fn losses(&self) -> Vec<LossFields> {
-        loss_fields(self.0.losses())
+    fn losses(&self) -> LossFields {
+        LossFields(self.0.losses())
     }
 
     fn schema_capsule<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
@@ -133,8 +141,8 @@ impl Stream {
         let owner = std::thread::current().id();
         let (table, mut on_losses) = (self.table.clone(), self.on_losses.clone());
         let mut report_losses = move || {
-            let losses = loss_fields(table.losses());
-            let report = on_losses.take().filter(|_| !losses.is_empty());
+            let losses = LossFields(table.losses());
+            let report = on_losses.take().filter(|_| !losses.0.is_empty());
             let reported = report
                 .and_then(|report| Python::try_attach(|py| report.call1(py, (losses,)).map(drop)));
             reported.unwrap_or(Ok(())).map_err(Error::external)

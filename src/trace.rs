@@ -14,7 +14,7 @@ use crate::gil::released;
 use crate::limits::Limits;
 use crate::source::Source;
 use crate::streams;
-use crate::table::{LossFields, Table, loss_fields};
+use crate::table::{LossFields, Table};
 
 #[pyclass(module = "tfmsg._native", frozen)]
 pub struct Trace(Arc<tfmsg_trace::Trace>);
@@ -89,8 +89,8 @@ impl Trace {
         self.0.warnings()
     }
 
-    fn losses(&self) -> Vec<LossFields> {
-        loss_fields(self.0.losses.clone())
+    fn losses(&self) -> LossFields {
+        LossFields(self.0.losses.clone())
     }
 
     fn planes(&self, py: Python, filters: Filters) -> PyResult<Table> {
@@ -118,8 +118,8 @@ impl Trace {
         released(py, || self.0.stat_misfits(&names))
     }
 
-    fn check(&self, py: Python) -> PyResult<Vec<LossFields>> {
-        released(py, || self.0.check()).map(loss_fields)
+    fn check(&self, py: Python) -> PyResult<LossFields> {
+        released(py, || self.0.check()).map(LossFields)
     }
 
     fn stats(&self, py: Python, filters: Filters) -> PyResult<Table> {

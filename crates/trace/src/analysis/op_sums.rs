@@ -194,7 +194,9 @@ impl Trace {
         let (tallies, workers) = self.tally(&lines, Worker::default, |worker, chunk, spans| {
             scan.choose(worker, chunk, spans)
         })?;
+        let mut pace = interrupt::Pace::default();
         let sum = |(key, tally): (Vec<Cell<'static>>, Tally)| {
+            pace.step();
             let mut key = key.into_iter();
             let [name, module, program_id, category, flops, bytes_accessed, step, method] =
                 std::array::from_fn(|_| key.next().unwrap_or(Cell::Null));
@@ -202,7 +204,10 @@ impl Trace {
         };
         let mut sums: Vec<_> = scan.groups.into_keys().zip(tallies).map(sum).collect();
         self.complete_from_hlo(&mut sums)?;
-        let seen = workers.into_iter().map(|worker| worker.markers).collect();
+        // Freeing what a worker knows of many ops is long work too.
+        let workers = workers.into_iter().inspect(|_| interrupt::checkpoint(0));
+        let seen = workers.map(|worker| worker.markers).collect();
+        interrupt::checkpoint(0);
         for (group, (total_ps, self_ps)) in
             self.overruns(seen, |group| !sums[group as usize].is_control_flow())?
         {
