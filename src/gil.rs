@@ -57,7 +57,7 @@ pub fn attached<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
 }
 
 /// Calls into Python from code that a library may run on a thread of its own. Such a thread leaves
-/// the call to a new one, and gives up on that if Python exits meanwhile.
+/// the call to a new one, and gives up on that if Python exits or the work is interrupted.
 ///
 /// This fails on the exiting thread too, as `work` may wait for a thread that has been stopped.
 pub fn attached_for_any_thread<T: Send + 'static>(
@@ -76,7 +76,7 @@ pub fn attached_for_any_thread<T: Send + 'static>(
             Ok(outcome) => return outcome,
             Err(RecvTimeoutError::Disconnected) => return Err(errors::carried_panic()),
             Err(RecvTimeoutError::Timeout) if is_exiting() => return Err(exiting()),
-            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Timeout) => interrupt::poll()?,
         }
     }
 }

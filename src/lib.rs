@@ -53,7 +53,7 @@ mod _native {
     #[pymodule_export]
     use crate::records::{RecordReader, Records, holds_records, summarize_scalars, write_examples};
     #[pymodule_export]
-    use crate::source::Source;
+    use crate::source::{Source, map_at_once};
     #[pymodule_export]
     use crate::table::{Stream, Table};
     #[pymodule_export]

@@ -1,6 +1,7 @@
 //! One input, opened. `tfmsg._storage` decides which kind a user's argument is.
 
 use std::io::Read;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -8,8 +9,8 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 use tfmsg_storage::compression::{Compression, Inflater};
-use tfmsg_storage::{HeadMark, LocalFile, RangeReader};
-use tfmsg_wire::Error;
+use tfmsg_storage::{HeadMark, LocalFile, REQUESTS_AT_ONCE, RangeReader};
+use tfmsg_wire::{Error, interrupt, parallel};
 
 use crate::cpython::objects;
 use crate::gil::{attached_for_any_thread, released};
@@ -45,10 +46,24 @@ impl Source {
         released(py, || tfmsg_storage::Source::spool(name, &mut reader)).map(Self)
     }
 
-    /// `read(start, end)` gives those bytes of a remote object.
+    /// `read(start, end)` iterates over those bytes of a remote object, in parts.
     #[staticmethod]
     fn from_remote(name: &str, size_bytes: u64, read: Py<PyAny>) -> Self {
         Self(tfmsg_storage::Source::from_remote(name, size_bytes, Ranges(Arc::new(read))))
+    }
+
+    fn cached(&self, py: Python) -> PyResult<Self> {
+        released(py, || self.0.cached()).map(Self)
+    }
+
+    fn pooled(&self) -> Self {
+        Self(self.0.pooled())
+    }
+
+    /// Each range is a start and an end.
+    fn prefetch(&self, py: Python, ranges: Vec<(u64, u64)>) -> PyResult<()> {
+        let ranges: Vec<_> = ranges.into_iter().map(|(start, end)| start..end).collect();
+        released(py, || self.0.prefetch(&ranges))
     }
 
     /// The bytes from `start` to `end`, as they are stored.
@@ -81,9 +96,30 @@ impl Source {
     }
 
     #[getter]
+    fn is_remote(&self) -> bool {
+        self.0.is_remote()
+    }
+
+    #[getter]
     fn size_bytes(&self) -> u64 {
         self.0.size_bytes()
     }
+}
+
+/// `function` of each item, in order, on as many threads as suit calls that wait for a store.
+/// Unlike a pool of Python's, this heeds Ctrl-C at once, and works after the main thread has ended.
+#[pyfunction]
+pub fn map_at_once(
+    py: Python,
+    function: Py<PyAny>,
+    items: Vec<Py<PyAny>>,
+) -> PyResult<Vec<Py<PyAny>>> {
+    let function = Arc::new(function);
+    let call = |item: Py<PyAny>| {
+        let function = function.clone();
+        attached_for_any_thread(move |py| function.call1(py, (item,)))
+    };
+    released(py, || parallel::map(REQUESTS_AT_ONCE, items, call))
 }
 
 /// From a tuple of `LocalFile`'s fields.
@@ -95,15 +131,30 @@ pub fn local_file(fields: &Bound<PyAny>) -> PyResult<LocalFile> {
 struct Ranges(Arc<Py<PyAny>>);
 
 impl RangeReader for Ranges {
-    fn read_range(&self, offset: u64, out: &mut [u8]) -> tfmsg_wire::Result<()> {
-        let (read, range) = (self.0.clone(), (offset, offset + out.len() as u64));
-        let data = attached_for_any_thread(move |py| {
-            Ok(PyBackedBytes::from(bytes_like(&read.bind(py).call1(range)?, "a range")?))
+    fn read_range(
+        &self,
+        Range { mut start, end }: Range<u64>,
+        take: &mut dyn FnMut(&[u8]) -> tfmsg_wire::Result<()>,
+    ) -> tfmsg_wire::Result<()> {
+        let read = self.0.clone();
+        let parts = attached_for_any_thread(move |py| {
+            Ok(Arc::new(read.bind(py).call1((start, end))?.try_iter()?.unbind()))
         })?;
-        if data.len() != out.len() {
-            return Err(Error::decode("the object changed while it was open").at(offset));
+        loop {
+            let parts = parts.clone();
+            let part = attached_for_any_thread(move |py| {
+                let part = parts.bind(py).clone().next().transpose()?;
+                part.map(|part| bytes_like(&part, "a range").map(PyBackedBytes::from)).transpose()
+            })?;
+            match part {
+                None if start == end => return Ok(()),
+                Some(part) if part.len() as u64 <= end - start => {
+                    take(&part)?;
+                    start += part.len() as u64;
+                }
+                _ => return Err(Error::decode("the object changed while it was open").at(start)),
+            }
+            interrupt::poll()?;
         }
-        out.copy_from_slice(&data);
-        Ok(())
     }
 }

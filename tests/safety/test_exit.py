@@ -81,7 +81,7 @@ def test_a_fetch_on_arrows_thread_does_not_hold_up_the_exit(tmp_path, delay_s):
             if is_slow:
                 started.set()
                 time.sleep({delay_s})
-            return data[start:end]
+            return [data[start:end]]
         source = _native.Source.from_remote("in", len(data), fetch)
         options = dict(skip=False, shard=None, compression=None, limits=None, live=False)
         records = _native.Records([source] * 50, **options)

@@ -1,30 +1,29 @@
 //! Bytes that any thread can read by offset. Files are read, not mapped: a mapped file that
 //! shrinks kills the process.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use tfmsg_wire::{Error, ErrorKind, Result, interrupt, memory, parallel};
+use tfmsg_wire::{Error, Result, interrupt, memory, parallel};
+
+use crate::open_file::OpenFile;
+use crate::remote::{self, Cache, RangeReader};
+use crate::spool::Spool;
 
 const COPY_BYTES: usize = 1 << 20;
 const PARALLEL_READ_BYTES: usize = 4 << 20;
 /// A request to a remote store costs far more than its bytes do.
 const REMOTE_READ_BYTES: usize = 16 << 20;
 
-/// A remote object, read in ranges.
-pub trait RangeReader: Send + Sync {
-    /// Fills `out` with the bytes from `offset` on.
-    fn read_range(&self, offset: u64, out: &mut [u8]) -> Result<()>;
-}
-
 enum Store {
-    File { file: File, modified: Option<SystemTime> },
+    File(OpenFile),
+    Spool(Spool),
     Memory(Box<dyn AsRef<[u8]> + Send + Sync>),
-    Remote(Box<dyn RangeReader>),
+    Remote(Arc<dyn RangeReader>),
+    Cached(Cache),
 }
 
 #[derive(Clone)]
@@ -41,14 +40,8 @@ impl Source {
 
     /// Opens a regular file.
     pub fn open(path: &Path, name: &str) -> Result<Self> {
-        let open = || Self::from_file(Some(name), File::open(path)?);
-        open().map_err(|error| error.in_file(Some(name)))
-    }
-
-    fn from_file(name: Option<&str>, file: File) -> Result<Self> {
-        let metadata = file.metadata()?;
-        let store = Store::File { file, modified: metadata.modified().ok() };
-        Ok(Self::new(name, metadata.len(), store))
+        let file = OpenFile::new(path).map_err(|error| error.in_file(Some(name)))?;
+        Ok(Self::new(Some(name), file.version.size_bytes, Store::File(file)))
     }
 
     pub fn from_memory(name: Option<&str>, data: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
@@ -56,7 +49,7 @@ impl Source {
     }
 
     pub fn from_remote(name: &str, size_bytes: u64, reader: impl RangeReader + 'static) -> Self {
-        Self::new(Some(name), size_bytes, Store::Remote(Box::new(reader)))
+        Self::new(Some(name), size_bytes, Store::Remote(Arc::new(reader)))
     }
 
     /// Copies a stream to a temporary file that has no name and goes with the source. A short
@@ -70,13 +63,50 @@ impl Source {
         if refill(&mut block)? < COPY_BYTES {
             return Ok(Self::from_memory(name, block));
         }
-        let mut file = tempfile::tempfile().map_err(in_temporary_folder)?;
+        let (spool, mut size_bytes) = (Spool::new()?, 0);
         while !block.is_empty() {
-            file.write_all(&block).map_err(in_temporary_folder)?;
+            spool.write(size_bytes, &block)?;
+            size_bytes += block.len() as u64;
             interrupt::poll()?;
             refill(&mut block)?;
         }
-        Self::from_file(name, file)
+        Ok(Self::new(name, size_bytes, Store::Spool(spool.end_at(size_bytes))))
+    }
+
+    /// A remote source that keeps what it fetches in a temporary file, and so fetches no byte
+    /// twice. Any other source, or one that is cached already, is returned as it is.
+    pub fn cached(&self) -> Result<Self> {
+        let Store::Remote(reader) = &*self.store else { return Ok(self.clone()) };
+        let cache = Cache::new(reader.clone(), self.size_bytes);
+        let cache = cache.map_err(|error| error.in_file(self.name()))?;
+        Ok(Self::new(self.name(), self.size_bytes, Store::Cached(cache)))
+    }
+
+    /// Fetches what a cached source lacks of `ranges`, several requests at once. Call it before
+    /// workers read those ranges. For any other source it does nothing.
+    pub fn prefetch(&self, ranges: &[Range<u64>]) -> Result<()> {
+        Self::prefetch_all([(self, ranges)])
+    }
+
+    /// As [`Source::prefetch`], with the requests to many sources under way at once.
+    pub fn prefetch_all<'a>(
+        wanted: impl IntoIterator<Item = (&'a Self, &'a [Range<u64>])>,
+    ) -> Result<()> {
+        let cached = wanted.into_iter().filter_map(|(source, ranges)| match &*source.store {
+            Store::Cached(cache) => Some((cache, ranges)),
+            _ => None,
+        });
+        match &Vec::from_iter(cached)[..] {
+            [] => Ok(()),
+            cached => remote::fetch(cached, interrupt::advance),
+        }
+    }
+
+    /// A local file that holds no descriptor of its own, and so must stay at its path. Any other
+    /// source is returned as it is.
+    pub fn pooled(&self) -> Self {
+        let Store::File(file) = &*self.store else { return self.clone() };
+        Self::new(self.name(), self.size_bytes, Store::File(file.pooled()))
     }
 
     pub fn name(&self) -> Option<&str> {
@@ -89,15 +119,16 @@ impl Source {
 
     /// When a file last changed, from the epoch.
     pub fn modified_ns(&self) -> Option<i128> {
-        let Store::File { modified, .. } = &*self.store else { return None };
-        Some(match (*modified)?.duration_since(SystemTime::UNIX_EPOCH) {
+        let Store::File(file) = &*self.store else { return None };
+        Some(match file.version.modified?.duration_since(SystemTime::UNIX_EPOCH) {
             Ok(after) => after.as_nanos() as i128,
             Err(before) => -(before.duration().as_nanos() as i128),
         })
     }
 
+    /// Whether a read can wait for a request, as that of a cached source can too.
     pub fn is_remote(&self) -> bool {
-        matches!(*self.store, Store::Remote(_))
+        matches!(*self.store, Store::Remote(_) | Store::Cached(_))
     }
 
     /// The bytes of `range`, cut at the source's end. `buffer` is used where they must be copied.
@@ -114,7 +145,7 @@ impl Source {
 
     /// The whole source, read on all cores.
     pub fn read_all<'a>(&'a self, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
-        if !matches!(*self.store, Store::File { .. }) {
+        if !matches!(*self.store, Store::File(_) | Store::Spool(_)) {
             return self.read(0..self.size_bytes, buffer);
         }
         let size = self.make_room(buffer, self.size_bytes)?;
@@ -147,31 +178,27 @@ impl Source {
 
     fn fill(&self, offset: u64, out: &mut [u8]) -> Result<()> {
         let filled = match &*self.store {
-            Store::File { file, .. } => {
-                read_exact_at(file, out, offset).map_err(|error| match error.kind() {
-                    io::ErrorKind::UnexpectedEof => changed(),
-                    _ => error.into(),
-                })
-            }
+            _ if out.is_empty() => Ok(()),
+            Store::File(file) => file.read(offset, out),
+            Store::Spool(spool) => spool.read(offset, out),
+            Store::Cached(cache) => cache.read(offset, out),
             Store::Memory(data) => {
                 out.copy_from_slice(&(**data).as_ref()[offset as usize..][..out.len()]);
                 Ok(())
             }
-            Store::Remote(_) if out.is_empty() => Ok(()),
-            Store::Remote(reader) => reader.read_range(offset, out),
+            Store::Remote(reader) => {
+                let range = offset..offset + out.len() as u64;
+                let mut rest = out;
+                reader.read_range(range, &mut |part| Ok(io::Write::write_all(&mut rest, part)?))
+            }
         };
         filled.map_err(|error| error.in_file(self.name()))
     }
 
     /// Fails if the file was written to since it was opened.
     pub fn check_unchanged(&self) -> Result<()> {
-        if let Store::File { file, modified } = &*self.store {
-            let now = file.metadata()?;
-            if now.len() != self.size_bytes || now.modified().ok() != *modified {
-                return Err(changed().in_file(self.name()));
-            }
-        }
-        Ok(())
+        let Store::File(file) = &*self.store else { return Ok(()) };
+        file.check_unchanged().map_err(|error| error.in_file(self.name()))
     }
 
     /// Reads the source from `offset` on, in blocks that suit its store.
@@ -180,16 +207,6 @@ impl Source {
         let capacity = self.size_bytes.saturating_sub(offset).clamp(1, block as u64);
         io::BufReader::with_capacity(capacity as usize, Stream { source: self.clone(), offset })
     }
-}
-
-/// A spool that cannot be written is no fault of the input.
-fn in_temporary_folder(error: io::Error) -> Error {
-    let folder = format!("the temporary folder {} (TMPDIR)", std::env::temp_dir().display());
-    Error::from(error).in_file(Some(&folder))
-}
-
-fn changed() -> Error {
-    Error::new(ErrorKind::Decode, "the file changed while it was open").with_hint("open it again")
 }
 
 struct Stream {
@@ -207,20 +224,4 @@ impl Read for Stream {
         self.offset += size as u64;
         Ok(size)
     }
-}
-
-#[cfg(unix)]
-fn read_exact_at(file: &File, out: &mut [u8], offset: u64) -> io::Result<()> {
-    std::os::unix::fs::FileExt::read_exact_at(file, out, offset)
-}
-
-#[cfg(windows)]
-fn read_exact_at(file: &File, mut out: &mut [u8], mut offset: u64) -> io::Result<()> {
-    while !out.is_empty() {
-        match std::os::windows::fs::FileExt::seek_read(file, out, offset)? {
-            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-            size => (out, offset) = (&mut out[size..], offset + size as u64),
-        }
-    }
-    Ok(())
 }

@@ -125,5 +125,5 @@ class Remote(Location):
         if self.status.size_bytes is None:
             return self._whole(may_grow)
         return _native.Source.from_remote(
-            self.name, self.status.size_bytes, lambda start, end: self.read(start, end, may_grow)
+            self.name, self.status.size_bytes, lambda start, end: [self.read(start, end, may_grow)]
         )
