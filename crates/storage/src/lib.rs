@@ -1,4 +1,4 @@
-//! Where bytes come from, and what wraps them: sources, compression and TFRecord framing.
+//! Where bytes come from, and what wraps them: sources, compression, TFRecord framing and Riegeli.
 
 #![deny(unsafe_code)]
 
@@ -9,6 +9,7 @@ mod local_file;
 pub mod lookalike;
 mod open_file;
 mod remote;
+pub mod riegeli;
 mod source;
 mod spool;
 
