@@ -1,9 +1,11 @@
 """Shards are disjoint and complete, in one process and in many."""
 
+import re
 import subprocess
 import sys
 import warnings
 from multiprocessing import get_all_start_methods
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 
 import tfmsg
 from records.framed import COMPRESSORS, example, flipped, frames, scalar_event
+from remote import http_server
 
 INNER = frames([b"inner"] * 6)
 PAYLOADS = st.lists(st.binary(max_size=60) | st.just(INNER), max_size=12)
@@ -78,6 +81,62 @@ def test_every_shard_of_a_damaged_compressed_file_tells_of_it(compression):
 
 def test_a_shard_that_starts_within_a_record_takes_no_records_out_of_it():
     assert shards(frames([INNER * 5]), 3) == [[INNER * 5], [], []]
+
+
+# More records than a shard hops over to prove where its own begin.
+FILLER = example(id=[1], text=[b"x" * 60]).SerializeToString()
+MANY = frames([FILLER]) * 40_000
+
+
+def bytes_read():
+    return int(re.search(r"rchar: (\d+)", Path("/proc/self/io").read_text())[1])
+
+
+@pytest.mark.parametrize("place", ["disk", "http"])
+@pytest.mark.parametrize(("size", "count"), [(100, 160_000), (100_000, 160)])
+def test_a_shard_reads_little_more_than_its_own_records(stored, place, size, count):
+    if place == "disk" and not Path("/proc/self/io").exists():
+        pytest.skip("needs Linux's count of the bytes read")
+    data = frames([b"\x01" * size]) * count
+    with http_server.running() as server:
+        source = stored(data) if place == "disk" else server.put("/data", data)
+        spent = bytes_read if place == "disk" else lambda: server.sent_bytes
+        assert sum(1 for _ in tfmsg.read_records(source, shard=(0, 8))) == count // 8
+        for index in range(1, 8):
+            before = spent()
+            assert sum(1 for _ in tfmsg.read_records(source, shard=(index, 8))) == count // 8
+            assert len(data) / 8 <= spent() - before < len(data) / 8 + (1 << 20)
+
+
+@pytest.mark.parametrize("count", [2, 3, 7])
+def test_records_within_records_stay_there_far_into_a_file(count):
+    outer = INNER * 300
+    data = MANY[: len(MANY) // 2] + frames([outer]) * 80
+    assert sum(shards(data, count), []) == [FILLER] * 20_000 + [outer] * 80
+
+
+def test_a_shard_that_cannot_tell_a_stored_file_from_records_fails_the_one_before():
+    inner = MANY[: len(MANY) // 4]
+    data = MANY[: len(MANY) // 2] + frames([inner]) + MANY[: len(MANY) // 2]
+    with pytest.raises(tfmsg.DecodeError, match="record 20000: the file cannot be divided"):
+        list(tfmsg.read_records(data, shard=(0, 2), on_error="skip"))
+
+
+@pytest.mark.parametrize("record", [29_999, 30_000, 30_001, 35_000, 39_999])
+@pytest.mark.parametrize("within", [0, 20])
+def test_damage_far_into_a_file_is_one_shards_loss_and_has_its_record(record, within):
+    size = len(MANY) // 40_000
+    data = flipped(MANY, record * size + within)
+    shares = [outcome(data, (index, 4)) for index in range(4)]
+    assert sum(len(share[0]) for share in shares) == 39_999
+    losses = [(loss.record, loss.offset) for share in shares for loss in share[1]]
+    assert losses == [(record, record * size)]
+
+
+def test_a_feature_that_does_not_fit_far_into_a_file_has_its_record():
+    table = tfmsg.read_examples(MANY + frames([example(id=[b"x"])]), {"id": "int64"}, shard=(3, 4))
+    with pytest.raises(tfmsg.DecodeError, match="record 40000: .*id"):
+        table.to_pylist()
 
 
 def test_how_the_work_is_divided():

@@ -1,9 +1,9 @@
 //! A pass over the records of many files: shards, damage and blocks.
 
 use std::collections::VecDeque;
-use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use tfmsg_storage::boundaries::{self, Boundaries};
 use tfmsg_storage::compression::Compression;
 use tfmsg_storage::{LocalFile, Source};
 use tfmsg_table::Loss;
@@ -22,6 +22,15 @@ const LOSS_BYTES: usize = 1024;
 pub enum Input {
     File(LocalFile),
     Opened(Source),
+}
+
+impl Input {
+    fn open(&self) -> Result<Source> {
+        match self {
+            Self::File(file) => file.open(),
+            Self::Opened(source) => Ok(source.clone()),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -58,12 +67,33 @@ struct Place {
     end: usize,
 }
 
+/// The records before a shard's own, where it did not count them.
+struct Uncounted {
+    source: Source,
+    end: u64,
+    count: OnceLock<Option<u64>>,
+}
+
+/// Gives an error the index of its record in the file. Only damage in a local file is worth
+/// reading the uncounted records for: any other error then has its byte alone.
+fn numbered(error: Error, index: u64, uncounted: Option<&Uncounted>) -> Error {
+    let before = uncounted.map_or(Some(0), |Uncounted { source, end, count }| {
+        let read = || interrupt::unwatched(|| boundaries::by_reading(source, *end)).ok()?.index;
+        (error.is_damage() && !source.is_remote()).then(|| *count.get_or_init(read)).flatten()
+    });
+    match before {
+        Some(before) => error.in_record(before + index),
+        None => error,
+    }
+}
+
 /// Checked records, one after another.
 #[derive(Default)]
 pub struct Block {
     data: Vec<u8>,
     places: Vec<Place>,
     names: Vec<(usize, Option<String>)>,
+    uncounted: Vec<(usize, Arc<Uncounted>)>,
     /// Of the largest file that the records come from, as it is stored.
     stored_bytes: u64,
 }
@@ -111,10 +141,11 @@ impl Block {
     /// Places an error, which has its offset from the start of a record's data.
     #[cold]
     pub fn locate(&self, error: Error, row: usize) -> Error {
-        let Place { index, offset, .. } = self.places[row];
+        let Place { file, index, offset, .. } = self.places[row];
         let error =
             if error.offset().is_some() { error.shifted(offset + 12) } else { error.at(offset) };
-        error.in_record(index).in_file(self.path(row))
+        let uncounted = self.uncounted.iter().find(|own| own.0 == file).map(|own| &*own.1);
+        numbered(error, index, uncounted).in_file(self.path(row))
     }
 }
 
@@ -122,8 +153,9 @@ struct OpenFile {
     frames: Frames,
     position: usize,
     index: u64,
-    /// The shard's share: records that start in this range, and then every n-th from the first.
-    bytes: Range<u64>,
+    uncounted: Option<Arc<Uncounted>>,
+    /// The shard's share: of the records up to here, every n-th.
+    end: u64,
     stride: Shard,
     may_grow: bool,
     /// An event log's last record may be unfinished.
@@ -131,6 +163,56 @@ struct OpenFile {
 }
 
 impl OpenFile {
+    fn new(input: &Input, position: usize, options: ReadOptions, is_shared: bool) -> Result<Self> {
+        let source = input.open()?;
+        let mut frames = Frames::open(source.clone(), options.compression, options.limits)?;
+        // The walk reads ahead, which is wasted on a shard that starts further on.
+        let head = match is_shared && !frames.is_compressed {
+            true => source.read(0..event_log::HEAD_BYTES as u64, &mut Vec::new()).map(Vec::from),
+            false => frames.head(event_log::HEAD_BYTES).map(Vec::from),
+        };
+        let head = head.map_err(|error| error.in_record(0).in_file(source.name()))?;
+        let is_log = options.is_live || is_event_log(source.name(), &head);
+        Ok(Self {
+            frames,
+            position,
+            index: 0,
+            uncounted: None,
+            end: u64::MAX,
+            stride: Shard { index: 0, count: 1 },
+            may_grow: is_log || event_log::is_debug_dump(source.name()),
+            is_log,
+        })
+    }
+
+    /// Shards that open a log at different times would not agree on ranges of its bytes.
+    fn has_ranges(&self) -> bool {
+        !self.frames.is_compressed && !self.may_grow
+    }
+
+    fn narrow_to(&mut self, shard: Shard) -> Result<()> {
+        if !self.has_ranges() {
+            self.stride = shard;
+            return Ok(());
+        }
+        let source = self.frames.source.clone();
+        let size = u128::from(source.size_bytes());
+        let bound = |index: usize| (size * index as u128 / shard.count as u128) as u64;
+        let mut boundaries = Boundaries::new(&source)?;
+        let start = boundaries.first_from(bound(shard.index))?;
+        self.end = boundaries.first_from(bound(shard.index + 1))?.offset.max(start.offset);
+        self.frames.go_to(start.offset..self.end);
+        self.index = start.index.unwrap_or(0);
+        let uncounted = Uncounted { source, end: start.offset, count: OnceLock::new() };
+        self.uncounted = start.index.is_none().then(|| Arc::new(uncounted));
+        Ok(())
+    }
+
+    #[cold]
+    fn locate(&self, error: Error) -> Error {
+        numbered(error, self.index, self.uncounted.as_deref()).in_file(self.frames.source.name())
+    }
+
     /// Moves past damage, and gives it back unless it is only the unfinished end of a log.
     fn pass_damage(&mut self, damage: Error, is_fatal: bool) -> Result<Option<Error>> {
         let (frames, is_cut) = (&mut self.frames, matches!(damage.kind(), ErrorKind::Truncated));
@@ -182,6 +264,11 @@ impl Records {
         }
     }
 
+    /// Whether each shard of this input would read only its own part of it.
+    pub fn is_divisible(&self, input: usize) -> Result<bool> {
+        Ok(OpenFile::new(&self.inputs[input], input, self.options, true)?.has_ranges())
+    }
+
     /// Fails, or notes the loss of a record whose content is bad if the caller asked to skip such.
     pub fn refuse(&self, error: Error, block: &Block, row: usize) -> Result<()> {
         let error = block.locate(error, row);
@@ -216,7 +303,7 @@ impl Pass {
             && let Err(error) = self.fill(&mut block, most_records, most_bytes)
         {
             let error = match self.open.take() {
-                Some(file) => error.in_record(file.index).in_file(file.frames.source.name()),
+                Some(file) => file.locate(error),
                 None => error,
             };
             self.files.clear();
@@ -228,32 +315,14 @@ impl Pass {
 
     fn open_next(&mut self) -> Result<Option<OpenFile>> {
         let Some(position) = self.files.pop_front() else { return Ok(None) };
-        let source = match &self.records.inputs[position] {
-            Input::File(file) => file.open()?,
-            Input::Opened(source) => source.clone(),
-        };
-        let (size, options) = (u128::from(source.size_bytes()), self.records.options);
-        let mut frames = Frames::open(source.clone(), options.compression, options.limits)?;
-        let head = frames.head(event_log::HEAD_BYTES);
-        let head = head.map_err(|error| error.in_record(0).in_file(source.name()))?;
-        let is_log = options.is_live || is_event_log(source.name(), head);
-        let may_grow = is_log || event_log::is_debug_dump(source.name());
-        let (mut bytes, mut stride) = (0..u64::MAX, Shard { index: 0, count: 1 });
-        match self.part {
-            // Shards that open a log at different times would not agree on ranges of its bytes.
-            Some(shard) if frames.is_compressed || may_grow => stride = shard,
-            Some(Shard { index, count }) => {
-                let bound = |index: usize| (size * index as u128 / count as u128) as u64;
-                bytes = bound(index)..bound(index + 1);
-            }
-            None => {}
-        }
-        Ok(Some(OpenFile { frames, position, index: 0, bytes, stride, may_grow, is_log }))
+        let (input, part) = (&self.records.inputs[position], self.part.filter(|it| it.count > 1));
+        let mut file = OpenFile::new(input, position, self.records.options, part.is_some())?;
+        part.map_or(Ok(()), |shard| file.narrow_to(shard))?;
+        Ok(Some(file))
     }
 
-    /// A shard walks its file from the start, since only that proves where records begin. Damage
-    /// before its range of bytes is another shard's to report. Where shards take every n-th record,
-    /// damage may have cost any of them records, so each reports it.
+    /// Where shards take every n-th record, damage may have cost any of them records, so each
+    /// reports it.
     fn fill(&mut self, block: &mut Block, most_records: usize, most_bytes: usize) -> Result<()> {
         let options = self.records.options;
         self.report_progress()?;
@@ -266,15 +335,22 @@ impl Pass {
                 continue;
             };
             let (offset, index) = (file.frames.offset, file.index);
-            let is_own = offset >= file.bytes.start
-                && (file.stride.count == 1
-                    || index as usize % file.stride.count == file.stride.index);
-            match if offset < file.bytes.end { file.frames.next_frame()? } else { Frame::End } {
+            let is_own =
+                file.stride.count == 1 || index as usize % file.stride.count == file.stride.index;
+            match if offset < file.end { file.frames.next_frame()? } else { Frame::End } {
+                Frame::Record(_) if file.frames.offset > file.end => {
+                    let cause = "the file cannot be divided: a shard starts among the records \
+                                 that are stored within this record";
+                    return Err(Error::decode(cause).at(offset).with_hint("read it whole"));
+                }
                 Frame::Record(place) if is_own => {
                     let source = &file.frames.source;
                     if block.names.last().is_none_or(|named| named.0 != file.position) {
                         block.stored_bytes = block.stored_bytes.max(source.size_bytes());
                         block.names.push((file.position, source.name().map(str::to_owned)));
+                        block
+                            .uncounted
+                            .extend(file.uncounted.clone().map(|it| (file.position, it)));
                     }
                     if place.len() >= LARGE_RECORD_BYTES {
                         memory::check_room(block.data.len() + place.len())
@@ -291,10 +367,8 @@ impl Pass {
                     if matches!(damage.kind(), ErrorKind::Decode) {
                         damage = Error::new(ErrorKind::Checksum, damage.cause()).at(offset);
                     }
-                    let is_own = offset >= file.bytes.start;
-                    let damage = file.pass_damage(damage, is_own && !options.skip_damage)?;
-                    if let Some(damage) = damage.filter(|_| is_own) {
-                        let damage = damage.in_record(index).in_file(file.frames.source.name());
+                    if let Some(damage) = file.pass_damage(damage, !options.skip_damage)? {
+                        let damage = file.locate(damage);
                         let size_bytes = Some(file.frames.offset - offset).filter(|size| *size > 0);
                         let stored_bytes = file.frames.source.size_bytes();
                         self.records.lose(Loss::new(&damage, size_bytes), stored_bytes)?;

@@ -8,9 +8,10 @@ use crate::compression::{Compression, Inflater};
 use crate::{Source, lookalike};
 use tfmsg_wire::{Error, ErrorKind, Limits, Remedy, Result, interrupt};
 
-const HEADER_BYTES: usize = 12;
-const FOOTER_BYTES: usize = 4;
+pub(crate) const HEADER_BYTES: usize = 12;
+pub(crate) const FOOTER_BYTES: usize = 4;
 const READ_BYTES: usize = 256 << 10;
+const FETCH_BYTES: u64 = 16 << 20;
 /// No deflate stream inflates by more.
 const GREATEST_RATIO: u64 = 1032;
 const RAISE_LIMIT: Remedy = Remedy::RaiseMaxDecompressedBytes;
@@ -54,6 +55,26 @@ enum Stream {
     Inflated(Inflater),
 }
 
+/// A range of a remote source, in large requests of which none passes its end.
+struct Fetched {
+    source: Source,
+    left: Range<u64>,
+    block: io::Cursor<Vec<u8>>,
+}
+
+impl Read for Fetched {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        if self.block.position() == self.block.get_ref().len() as u64 && !self.left.is_empty() {
+            let end = self.left.end.min(self.left.start + FETCH_BYTES);
+            let size = self.source.read(self.left.start..end, self.block.get_mut())?.len();
+            self.block.get_mut().truncate(size);
+            self.block.set_position(0);
+            self.left.start = end;
+        }
+        self.block.read(out)
+    }
+}
+
 /// Walks one file. Offsets count its plain bytes.
 pub struct Frames {
     pub source: Source,
@@ -94,6 +115,20 @@ impl Frames {
             offset: 0,
             ended: None,
         })
+    }
+
+    /// Goes to `bytes` of a plain file. What follows them is read only if the walk goes on there.
+    pub fn go_to(&mut self, bytes: Range<u64>) {
+        let own: Box<dyn Read + Send> = match self.source.is_remote() {
+            true => Box::new(Fetched {
+                source: self.source.clone(),
+                left: bytes.clone(),
+                block: io::Cursor::default(),
+            }),
+            false => Box::new(self.source.stream(bytes.start).take(bytes.end - bytes.start)),
+        };
+        self.stream = Stream::Plain(Box::new(own.chain(self.source.stream(bytes.end))));
+        (self.offset, self.unread, self.ended) = (bytes.start, 0..0, None);
     }
 
     /// How far into the file, as it is stored, the walk has come.

@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+pub mod boundaries;
 pub mod checksum;
 pub mod compression;
 pub mod framing;
