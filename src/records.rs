@@ -59,6 +59,13 @@ impl Records {
         LossFields(self.0.losses())
     }
 
+    fn is_divisible(&self, py: Python, input: usize) -> PyResult<bool> {
+        if input >= self.0.inputs.len() {
+            return Err(errors::value("there is no such input"));
+        }
+        released(py, || self.0.is_divisible(input))
+    }
+
     /// Reads to the end, and gives the number of good records.
     fn count(&self, py: Python) -> PyResult<usize> {
         let mut pass = self.0.pass();
@@ -179,6 +186,7 @@ impl RecordReader {
 #[pyfunction]
 pub fn write_examples(
     capsule: &Bound<PyCapsule>,
+    sequences: bool,
     left_out: Vec<String>,
     file: Py<PyAny>,
     compression: Option<&str>,
@@ -193,7 +201,8 @@ pub fn write_examples(
             }
             error => error,
         })?;
-        tfmsg_records::write_examples(batches, &left_out, out)
+        let kind = if sequences { ExampleKind::Sequence } else { ExampleKind::Example };
+        tfmsg_records::write_examples(batches, kind, &left_out, out)
     })
 }
 

@@ -56,6 +56,7 @@ _LAZY = {
     "BadTensor": "_models.debug_worker",
     "RecordWriter": "_records.writer",
     "write_examples": "_records.example_writer",
+    "write_sequence_examples": "_records.example_writer",
     "read_records": "_records.readers",
     "read_examples": "_records.readers",
     "read_sequence_examples": "_records.readers",

@@ -26,6 +26,7 @@ from tfmsg._native import UnknownFieldSet as UnknownFieldSet
 from tfmsg._native import message_type as message_type
 from tfmsg._native import message_types as message_types
 from tfmsg._records.example_writer import write_examples as write_examples
+from tfmsg._records.example_writer import write_sequence_examples as write_sequence_examples
 from tfmsg._records.readers import read_examples as read_examples
 from tfmsg._records.readers import read_records as read_records
 from tfmsg._records.readers import read_scalars as read_scalars

@@ -1,18 +1,22 @@
 """`Table`: every tabular result."""
 
+from __future__ import annotations
+
 import contextlib
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, Protocol, Self
 
 from tfmsg import _native
+from tfmsg._arguments import integer
 from tfmsg._display import LONGEST_CELL, as_html, as_text
 from tfmsg._extras import check_polars, need
 from tfmsg._losses import Loss, as_losses, warn_of
 from tfmsg._parquet import write_parquet
-from tfmsg._storage import Location, Path, refuse_input
+from tfmsg._storage import Location, Path, StorageOptions, refuse_input
 from tfmsg._storage.output import refuse_message_name, split_suffix, whole_file
+from tfmsg._storage.urls import redacted
 
 _ROWS_SHOWN = 20
 _COLUMNS_SHOWN = 40
@@ -48,6 +52,22 @@ class Schema(Mapping[str, str]):
         return self._table.schema_capsule()
 
 
+class Piece(Protocol):
+    """All that another process needs to read some of a table's rows. It holds no open file."""
+
+    @property
+    def files(self) -> Sequence[Location]: ...
+
+    @property
+    def columns(self) -> list[str]:
+        """As the whole table names them."""
+
+    def open(self) -> _native.Table: ...
+
+    def only(self, columns: Collection[str]) -> Self:
+        """Without those of the other columns that it costs time to decode."""
+
+
 class Table:
     """Rows that pyarrow, Polars and DuckDB take as they are, any number of times.
 
@@ -60,11 +80,21 @@ class Table:
     __module__ = "tfmsg"
 
     def __init__(
-        self, table: _native.Table, inputs: Sequence[Location] = (), stacklevel: int = 3
+        self,
+        table: _native.Table,
+        inputs: Sequence[Location] = (),
+        stacklevel: int = 3,
+        divide: Callable[[list[tuple[str, str]], int], list[Piece]] | None = None,
     ) -> None:
-        self._table, self._inputs = table, inputs
+        self._opened: _native.Table | None = table
+        self._inputs, self._divide = inputs, divide
         for note in table.notes():
             warnings.warn(note, stacklevel=stacklevel)
+
+    @property
+    def _table(self) -> _native.Table:
+        assert self._opened is not None
+        return self._opened
 
     @property
     def schema(self) -> Schema:
@@ -74,6 +104,28 @@ class Table:
     def losses(self) -> list[Loss]:
         """What the latest pass over the table skipped, as its reader was asked to."""
         return as_losses(self._table.losses())
+
+    def partitions(self, count: int) -> list[Table]:
+        """Split into about `count` tables that pickle, and that together hold the same rows.
+
+        Each reads only its own part of the files, so any process that reaches them can take one.
+        It is for `events`, `stats`, `read_examples`, `read_sequence_examples` and `read_scalars`.
+
+        >>> pool.map(work, read_examples("train-*", {"label": "int64"}).partitions(8))
+        """
+        if (wanted := integer("count", count, least=1)) is None:
+            raise TypeError("count takes an integer, not None")
+        if self._divide is None:
+            raise TypeError(
+                "partitions are for the tables of events, stats, read_examples, "
+                "read_sequence_examples and read_scalars; to_arrow() gives this one whole"
+            )
+        if not all(file.address and file.status.kind == "file" for file in self._inputs):
+            raise TypeError("partitions read paths and URLs, not bytes, pipes or file objects")
+        return [Partition(piece) for piece in self._divide(self._table.columns(), wanted)]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        raise TypeError("a table does not pickle, but those of its partitions(count) do")
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         # The protocol does not name the consumer, but `polars.DataFrame(table)` is the caller.
@@ -108,17 +160,18 @@ class Table:
         with streamed(self) as stream:
             return polars.DataFrame(stream)
 
-    def write(self, path: Path, *, format: str | None = None) -> None:
+    def write(
+        self, path: Path, *, format: str | None = None, storage_options: StorageOptions = None
+    ) -> None:
         """Write a .parquet, .csv or .jsonl file, a batch at a time. Add .gz to compress text."""
         refuse_message_name(path)
         suffix, compression = split_suffix(path)
         chosen = _FORMATS.get(f".{format}" if format else suffix)
         if chosen is None or (chosen == "parquet" and compression):
-            raise ValueError(
-                f"{format or path}: a table is written as .parquet, .csv[.gz] or .jsonl[.gz]"
-            )
+            given = format or redacted(str(path))
+            raise ValueError(f"{given}: a table is written as .parquet, .csv[.gz] or .jsonl[.gz]")
         refuse_input(path, self._inputs)
-        with whole_file(path) as file:
+        with whole_file(path, storage_options) as file:
             if chosen == "parquet":
                 with streamed(self) as stream:
                     write_parquet(stream, file)
@@ -147,6 +200,28 @@ class Table:
     def _repr_html_(self) -> str:
         columns, rows, footer = self._corner()
         return as_html(columns, rows) + footer
+
+
+class Partition(Table):
+    """A table from `Table.partitions`. It opens its files when it is first used."""
+
+    def __init__(self, piece: Piece) -> None:
+        self._piece, self._inputs, self._opened = piece, piece.files, None
+        self._divide = lambda _columns, _count: [piece]
+
+    @property
+    def _table(self) -> _native.Table:
+        if self._opened is None:
+            self._opened = self._piece.open()
+        return self._opened
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Partition, (self._piece,)
+
+
+def piece_of(partition: Table) -> Piece:
+    assert isinstance(partition, Partition)
+    return partition._piece  # noqa: SLF001
 
 
 def native_of(table: Table) -> _native.Table:

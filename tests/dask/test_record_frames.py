@@ -55,14 +55,14 @@ def test_a_feature_that_changes_kind_between_shards_is_named(shards):
         read_examples(shards).compute()
 
 
-@pytest.mark.parametrize(("pack", "order"), [(bytes, list), (gzip.compress, sorted)])
-def test_one_large_file_is_split(tmp_path, pack, order):
+@pytest.mark.parametrize(("pack", "count"), [(bytes, 3), (gzip.compress, 1)])
+def test_one_large_file_is_split_if_it_is_plain(tmp_path, pack, count):
     data = pack(frames(example(id=[index]) for index in range(2000)))
     (tmp_path / "train").write_bytes(data)
     frame = read_examples(tmp_path, {"id": "int64"}, bytes_per_partition=len(data) // 3 + 1)
     lengths = frame.map_partitions(len).compute().tolist()
-    assert len(lengths) == 3 and all(lengths)
-    assert order(frame.id.compute()) == list(range(2000))
+    assert len(lengths) == count and all(lengths)
+    assert list(frame.id.compute()) == list(range(2000))
 
 
 def test_a_bad_record_raises_or_is_skipped(tmp_path):

@@ -55,8 +55,8 @@ FOR_BOTH = [
 @pytest.mark.parametrize(
     ("route", "option"),
     [
-        *(("in.parquet out.tfrecord", each) for each in FOR_RECORDS + FOR_MESSAGES + FOR_BOTH),
-        *(("in.tfrecord out.csv", each) for each in FOR_MESSAGES),
+        *(("in.parquet out.tfrecord", each) for each in FOR_RECORDS[::2] + FOR_MESSAGES + FOR_BOTH),
+        *(("in.tfrecord out.csv", each) for each in [*FOR_MESSAGES, "--shards 2"]),
         *(("in.pb out.pbtxt", each) for each in FOR_RECORDS),
     ],
 )

@@ -122,7 +122,7 @@ def test_a_table_with_no_rows_is_an_empty_file(written, tmp_path):
         (pa.array([[1.0], [2.0**24 + 1]]), "whole numbers"),
         (pa.array([2.0**24 + 1]).dictionary_encode(), "whole numbers"),
         (pa.chunked_array([[1.0], [-(2.0**24) - 1], [2.0]]), "whole numbers"),
-        (pa.array([[[1]]]), "type"),
+        (pa.array([[[1]]]), r"type int64\[\]\[\].*SequenceExample"),
         (pa.array([{"a": 1}]), "type"),
         (pa.array([1], pa.timestamp("s")), "type"),
         (pa.array([1], pa.decimal128(5, 2)), "type"),

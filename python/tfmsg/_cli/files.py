@@ -20,7 +20,7 @@ def add_commands(commands: options.Commands) -> None:
     parser = options.add_command(commands, convert)
     parser.add_argument("files", nargs="+", help="the input; without -o, the last is the output")
     parser.add_argument("-o", "--output", metavar="FILE", help="its name gives the format")
-    group = parser.add_argument_group("records to a table")
+    group = parser.add_argument_group("records to a table, and back")
     group.add_argument(
         "--feature",
         action="append",
@@ -28,6 +28,9 @@ def add_commands(commands: options.Commands) -> None:
         help="a column to take, such as label=int64 or tokens=int64[] (default: all, as lists)",
     )
     group.add_argument("--sequences", action="store_true", help="the records are SequenceExamples")
+    group.add_argument(
+        "--shards", type=int, metavar="N", help="write N files of records, OUT-00000-of-N and so on"
+    )
     options.add_on_error(group)
     group = parser.add_argument_group("one message")
     group.add_argument(
@@ -159,7 +162,7 @@ def _features(given: list[str]) -> dict[str, str]:
 
 @_suggesting_type()
 def convert(arguments: argparse.Namespace) -> None:
-    """Turn Examples into Parquet and back, or a message into binary, text or JSON."""
+    """Turn Examples into Parquet, CSV or JSON Lines and back, or a message into another format."""
     from tfmsg._inspect.convert import Options, convert
 
     is_flagged = arguments.output is not None

@@ -7,13 +7,15 @@ from typing import Any, Literal, NamedTuple
 
 import tfmsg
 from tfmsg._inspect.kinds import Kind, kind_by_name, kind_of
-from tfmsg._inspect.parquet import parquet_to_examples
 from tfmsg._inspect.show import one_message
+from tfmsg._inspect.table_files import TableFile, table_files, write_rows
 from tfmsg._messages.files import choose_format
 from tfmsg._models.saved_model import model_in
 from tfmsg._native import Limits
+from tfmsg._records.example_writer import shard_names
 from tfmsg._storage import Location, expand, files_below, refuse_input
 from tfmsg._storage.output import split_suffix
+from tfmsg._storage.urls import redacted
 
 _TABLE_SUFFIXES = (".parquet", ".csv", ".jsonl")
 _LIMITS = ("max_depth", "max_decompressed_bytes", "max_decoded_bytes")
@@ -24,6 +26,7 @@ class Options(NamedTuple):
 
     feature: dict[str, str] | None = None
     sequences: bool = False
+    shards: int | None = None
     on_error: Literal["raise", "skip"] = "raise"
     type: str | None = None
     to: Literal["binary", "text", "json"] | None = None
@@ -67,7 +70,7 @@ def _convert_message(file: Location, output: str, options: Options) -> None:
             f"{file.name} is not a file of Examples; `tfmsg export` makes a table of a trace"
         )
     if suffix in (".tfrecord", ".tfrecords"):
-        raise ValueError(f"{output}: {file.name} is one message, and no file of records")
+        raise ValueError(f"{redacted(output)}: {file.name} is one message, and no file of records")
     format: Any = choose_format(output, options.to)
     allowed = ("type", "to", "drop_unknown_fields", "compression", *_LIMITS)
     options.allow_only(allowed, "one message")
@@ -93,6 +96,33 @@ def _convert_records(inputs: list[Location], output: str, options: Options) -> N
     ).write(output)
 
 
+def _convert_tables(
+    inputs: list[Location],
+    first: list[TableFile],
+    output: str,
+    options: Options,
+    on_progress: Callable[[float], None],
+) -> None:
+    files, format = list(first), first[0].format
+    for place in inputs[1:]:
+        if not (found := table_files(place)) or found[0].format != format:
+            raise ValueError(f"{place.name} is not {format}, as the first input is")
+        files += found
+    allowed = ("sequences", "shards") if format == "Parquet" else ("sequences", "shards", "feature")
+    options.allow_only(allowed, f"{format} to Examples")
+    is_message = kind_by_name(os.path.basename(output)) in (Kind.MESSAGE, Kind.TRACE)
+    if is_message or split_suffix(output)[0] in (*_TABLE_SUFFIXES, ".json", ".tsv", ".ndjson"):
+        raise ValueError(
+            f"{redacted(output)}: {format} is converted to a TFRecord file, such as x.tfrecord"
+        )
+    for name in shard_names(output, options.shards):
+        refuse_input(name, (one.file for one in files))
+    write = tfmsg.write_sequence_examples if options.sequences else tfmsg.write_examples
+    write_rows(
+        files, options.feature, lambda rows: write(rows, output, shards=options.shards), on_progress
+    )
+
+
 def convert(
     sources: list[str],
     output: str,
@@ -100,19 +130,13 @@ def convert(
     is_output_flagged: bool,
     on_progress: Callable[[float], None],
 ) -> None:
-    """The first input says which conversion. A folder is a SavedModel's, or else of records."""
+    """The first input says which conversion. A folder is a SavedModel, records or Parquet."""
     inputs = [place.is_folder and model_in(place) or place for place in expand(sources)]
     for place in inputs:
         refuse_input(output, [place] if not place.is_folder else _records_below(place))
     kind = Kind.RECORDS if inputs[0].is_folder else kind_of(inputs[0])
-    if kind is Kind.PARQUET:
-        options.allow_only((), "Parquet to Examples")
-        is_message = kind_by_name(os.path.basename(output)) in (Kind.MESSAGE, Kind.TRACE)
-        if is_message or split_suffix(output)[0] in (*_TABLE_SUFFIXES, ".json"):
-            raise ValueError(
-                f"{output}: Parquet is converted to a TFRecord file, such as x.tfrecord"
-            )
-        parquet_to_examples(inputs, output, on_progress)
+    if tables := table_files(inputs[0]):
+        _convert_tables(inputs, tables, output, options, on_progress)
     elif kind is Kind.RECORDS or (len(inputs) > 1 and kind not in (Kind.MESSAGE, Kind.TRACE)):
         _convert_records(inputs, output, options)
     elif len(inputs) > 1:

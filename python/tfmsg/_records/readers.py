@@ -9,6 +9,7 @@ from tfmsg import _native
 from tfmsg._arguments import integer, strings
 from tfmsg._losses import as_losses, warn_of
 from tfmsg._records.files import event_files, record_files
+from tfmsg._records.partitions import Examples, Scalars
 from tfmsg._storage import Location, Sources, StorageOptions
 from tfmsg._table import Table
 
@@ -28,26 +29,33 @@ def _shard(shard: object) -> _Shard:
     raise ValueError(f"shard must be (i, n) with 0 <= i < n, not {shard!r}")
 
 
+def _options(
+    on_error: str,
+    shard: _Shard,
+    compression: str | None,
+    limits: _native.Limits | None,
+    live: bool = False,
+) -> dict[str, Any]:
+    if on_error not in ("raise", "skip"):
+        raise ValueError(f"on_error must be 'raise' or 'skip', not {on_error!r}")
+    return {
+        "skip": on_error == "skip",
+        "shard": _shard(shard),
+        "compression": compression,
+        "limits": limits,
+        "live": live,
+    }
+
+
 def open_records(
     files: Iterable[Location],
     on_error: str,
     shard: _Shard,
     compression: str | None,
     limits: _native.Limits | None,
-    live: bool = False,
 ) -> _native.Records:
-    if on_error not in ("raise", "skip"):
-        raise ValueError(f"on_error must be 'raise' or 'skip', not {on_error!r}")
-
-    inputs = [file.open_later(may_grow=live) for file in files]
-    return _native.Records(
-        inputs,
-        skip=on_error == "skip",
-        shard=_shard(shard),
-        compression=compression,
-        limits=limits,
-        live=live,
-    )
+    options = _options(on_error, shard, compression, limits)
+    return _native.Records([file.open_later() for file in files], **options)
 
 
 @overload
@@ -101,8 +109,12 @@ def read_records(
 
 
 def _examples(
-    records: _native.Records, sequences: bool, features: Mapping[str, str] | None, batch_size: int
-) -> _native.Table:
+    files: list[Location],
+    options: dict[str, Any],
+    sequences: bool,
+    features: Mapping[str, str] | None,
+    batch_size: int,
+) -> Table:
     columns = None
     if isinstance(features, Mapping):
         names, types = strings("features", features), strings("features", features.values())
@@ -111,7 +123,8 @@ def _examples(
         raise TypeError('features must be a dict such as {"label": "int64", "tokens": "int64[]"}')
     if (rows := integer("batch_size", batch_size, least=1)) is None:
         raise TypeError("batch_size takes an integer, not None")
-    return records.examples(sequences, columns, rows)
+    whole = Examples(files, [], options, sequences, columns, rows)
+    return Table(whole.open(), files, stacklevel=4, divide=whole.divide)
 
 
 def read_examples(
@@ -135,8 +148,8 @@ def read_examples(
     >>> read_examples("train-*", {"label": "int64", "tokens": "int64[]"}).to_polars()
     """
     files = record_files(source, storage_options)
-    records = open_records(files, on_error, shard, compression, limits)
-    return Table(_examples(records, False, features, batch_size), files)
+    options = _options(on_error, shard, compression, limits)
+    return _examples(files, options, False, features, batch_size)
 
 
 def read_sequence_examples(
@@ -155,24 +168,8 @@ def read_sequence_examples(
     >>> read_sequence_examples("clips-*", {"id": "int64", "frames": "float32[][]"})
     """
     files = record_files(source, storage_options)
-    records = open_records(files, on_error, shard, compression, limits)
-    return Table(_examples(records, True, features, batch_size), files)
-
-
-def read_event_files(
-    files: list[tuple[Location, str]],
-    *,
-    tag: str | Iterable[str] | None,
-    keep_voided: bool,
-    on_error: str,
-    compression: str | None,
-    limits: _native.Limits | None,
-) -> Table:
-    sources = [file for file, _ in files]
-    records = open_records(sources, on_error, None, compression, limits, live=True)
-    runs = [run for _, run in files]
-    tags = None if tag is None else strings("tag", tag)
-    return Table(records.scalars(runs, tags, keep_voided), sources)
+    options = _options(on_error, shard, compression, limits)
+    return _examples(files, options, True, features, batch_size)
 
 
 def read_scalars(
@@ -192,11 +189,9 @@ def read_scalars(
 
     >>> read_scalars("logs/", tag="*/loss").to_pandas()
     """
-    return read_event_files(
-        event_files(source, storage_options),
-        tag=tag,
-        keep_voided=keep_voided,
-        on_error=on_error,
-        compression=compression,
-        limits=limits,
-    )
+    found = event_files(source, storage_options)
+    options = _options(on_error, None, compression, limits, live=True)
+    files, runs = [file for file, _ in found], [run for _, run in found]
+    tags = None if tag is None else strings("tag", tag)
+    whole = Scalars(files, [], options, runs, tags, keep_voided)
+    return Table(whole.open(), files, divide=whole.divide)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import io
 import os
 import sys
 import threading
@@ -12,8 +13,9 @@ from types import ModuleType
 from warnings import warn
 
 from tfmsg import _native
-from tfmsg._storage import Path
-from tfmsg._storage.output import split_suffix, whole_file
+from tfmsg._storage import Path, StorageOptions
+from tfmsg._storage.output import growing_file, split_suffix, whole_file
+from tfmsg._storage.urls import redacted
 
 _files: set[RecordFile] = set()
 _watched_worker = 0
@@ -26,16 +28,25 @@ class _Abandoned(Exception):
 class RecordFile:
     """A writer's file. `_files` holds it, so that the collector cannot take it apart."""
 
-    def __init__(self, path: Path, compression: str | None) -> None:
-        self._path, self._process = path, os.getpid()
+    def __init__(
+        self, path: Path, compression: str | None, atomic: bool, storage_options: StorageOptions
+    ) -> None:
+        self._path, self._process = redacted(os.fsdecode(path)), os.getpid()
+        self.is_atomic = atomic
         self._ending = threading.RLock()
         self._failure: BaseException | None = None
         self.earlier_errors = _current_errors()
         compression = split_suffix(path)[1] if compression is None else compression
         with contextlib.ExitStack() as stack:
             stack.callback(_files.discard, self)
-            self._stream = stack.enter_context(whole_file(path))
-            self.sink: _native.RecordSink | None = _native.RecordSink(self._stream, compression)
+            if atomic:
+                stream = stack.enter_context(whole_file(path, storage_options))
+                self._raw, sink = stream.raw, _native.RecordSink(stream, compression, False)
+            else:
+                _native.RecordSink(io.BytesIO(), compression, True)  # A bad name empties no file.
+                self._raw = raw = stack.enter_context(growing_file(path))
+                sink = _native.RecordSink(raw, compression, True)
+            self.sink: _native.RecordSink | None = sink
             self._stack = stack.pop_all()
         _add(self)
 
@@ -74,15 +85,17 @@ class RecordFile:
     def discard(self) -> None:
         with self._ending:
             self._failure = None
-            if self._take_sink():
+            if sink := self._take_sink():
                 # The caller's error is kept from `whole_file`, which would blame the output for it.
                 with contextlib.suppress(_Abandoned, OSError), self._stack:
+                    if not self.is_atomic:  # A log is most wanted after an error.
+                        sink.finish()
                     raise _Abandoned
 
     def end_unclosed(self, is_failing: bool) -> None:
         if self.sink is None:
             return
-        if is_failing:
+        if is_failing and self.is_atomic:
             self.discard()
             warn(f"{self._path} was not written: an error left its RecordWriter open", stacklevel=3)
         else:
@@ -97,7 +110,7 @@ class RecordFile:
     def disown(self) -> None:
         """In a forked child. What is buffered is the parent's to write."""
         self._ending = threading.RLock()
-        self._stream.raw.close()
+        self._raw.close()
         self.sink = None
         _files.discard(self)
 

@@ -7,10 +7,13 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from tfmsg._storage.location import Path
-from tfmsg._storage.urls import is_url, redacted
+from tfmsg._extras import need
+from tfmsg._storage import location
+from tfmsg._storage.location import Location, Path, StorageOptions
+from tfmsg._storage.uploads import Upload
+from tfmsg._storage.urls import is_url, redacted, split_chain
 
 _TABLE_SUFFIXES = (".csv", ".json", ".jsonl", ".ndjson", ".parquet", ".txt", ".html", ".htm")
 _MESSAGE_SUFFIXES = (".pb", ".binpb", ".pbtxt", ".txtpb", ".textproto", ".meta")
@@ -26,11 +29,26 @@ def split_suffix(path: Path) -> tuple[str, str | None]:
     return (os.path.splitext(stem)[1] if compression else suffix), compression
 
 
+def _plain(path: Path) -> str:
+    """The path that a `file://` URL stands for. Any other name is itself."""
+    path = os.fsdecode(path)
+    if is_url(path) and split_chain(path)[::2] in (("file", ""), ("local", "")):
+        return str(need("fsspec.core", "remote").strip_protocol(path))
+    return path
+
+
+def refuse_input(output: Path | None, inputs: Iterable[Location]) -> None:
+    """Raise if writing the path or URL `output` would destroy one of `inputs`."""
+    path = "" if output is None else _plain(output)
+    if not is_url(path):
+        location.refuse_input(path, inputs)
+    elif any(f"::{file.address}".endswith(f"::{path}") for file in inputs):
+        raise ValueError(f"{redacted(path)}: the output is an input; choose another name")
+
+
 def refuse_message_name(path: Path) -> None:
     """For a table or a page. Such a name is most often an input, taken for the output by a slip."""
-    path = os.fsdecode(path)
-    if is_url(path):  # `whole_file` refuses it, without showing its secrets.
-        return
+    path = redacted(_plain(path))
     for name in map(os.path.basename, (path, os.path.realpath(path))):
         suffix = split_suffix(name)[0]
         has_records = any(word in name.lower() for word in _RECORD_WORDS)
@@ -55,11 +73,20 @@ def descriptor_of(path: str) -> int | None:
 
 
 @contextlib.contextmanager
-def whole_file(path: Path) -> Iterator[io.BufferedWriter]:
-    """A file that takes the place of `path` if the block ends without an error."""
-    path = os.fsdecode(path)
+def whole_file(path: Path, storage_options: StorageOptions = None) -> Iterator[io.BufferedWriter]:
+    """A file that takes the place of a path or URL if the block ends without an error."""
+    path = _plain(path)
     if is_url(path):
-        raise ValueError(f"{redacted(path)}: tfmsg writes local files; write one, and upload it")
+        upload = Upload(path, storage_options)
+        with scratch_file(path) as scratch:
+            try:
+                with _opened(scratch) as file:
+                    yield file
+            except ValueError as error:  # The caller may have named the output in it.
+                error.args = tuple(redacted(a) if isinstance(a, str) else a for a in error.args)
+                raise
+            upload.put(scratch)
+        return
     if os.path.basename(path) in ("", ".", ".."):
         raise OSError(errno.EISDIR, "This names a directory, not a file", path)
     descriptor = descriptor_of(path)
@@ -77,6 +104,79 @@ def whole_file(path: Path) -> Iterator[io.BufferedWriter]:
 
 
 @contextlib.contextmanager
+def whole_set(
+    storage_options: StorageOptions,
+) -> Iterator[Callable[[str], contextlib.closing[io.BufferedWriter]]]:
+    """Gives a function that makes each file of a set. They take their places when the block ends.
+
+    That is not one step. So the old first file goes before any other is replaced, and the new one
+    comes last: whatever stops this, old and new files never make a set that looks whole.
+    """
+    paths: list[str] = []
+
+    def create(path: str) -> contextlib.closing[io.BufferedWriter]:
+        file = files.enter_context(whole_file(path, storage_options))
+        paths.append(_plain(path))
+        return contextlib.closing(file)
+
+    def remove(path: str) -> None:
+        if is_url(path):
+            Upload(path, storage_options).remove()
+        elif os.path.isfile(path):
+            os.unlink(os.path.realpath(path))
+
+    is_begun = False
+    try:
+        with contextlib.ExitStack() as files:  # It ends them from the last to the first.
+            yield create
+            if paths[1:]:
+                remove(paths[0])
+                is_begun = True
+    except BaseException:
+        # A glob would read what is left without a word.
+        for path in paths if is_begun else ():
+            with contextlib.suppress(OSError):
+                remove(path)
+        raise
+
+
+@contextlib.contextmanager
+def growing_file(path: Path) -> Iterator[io.FileIO]:
+    """A file that is emptied now, and gets each write at once."""
+    if is_url(path := _plain(path)):
+        raise ValueError(f"{redacted(path)}: only a local file can be written in place")
+    if os.path.isfile(path):
+        _refuse_read_only(path, os.stat(path))
+    descriptor = descriptor_of(path)
+    with (
+        _naming(path, path),
+        io.FileIO(path if descriptor is None else os.dup(descriptor), "w") as file,
+    ):
+        yield file
+
+
+@contextlib.contextmanager
+def scratch_file(output: Path) -> Iterator[str]:
+    """A private, empty file for as long as the block: beside a path, or in TMPDIR for a URL."""
+    import tempfile
+
+    output, process = _plain(output), os.getpid()
+    folder = tempfile.gettempdir() if is_url(output) else os.path.dirname(os.path.abspath(output))
+    scratch = os.path.join(folder, f".tfmsg.{os.urandom(6).hex()}.tmp")
+    try:
+        with _naming(
+            f"the temporary folder {folder} (TMPDIR)" if is_url(output) else output, scratch
+        ):
+            with _opened(scratch, "x", 0o600):
+                pass
+            yield scratch
+    finally:
+        if os.getpid() == process:
+            with contextlib.suppress(OSError):
+                os.unlink(scratch)
+
+
+@contextlib.contextmanager
 def _opened(
     where: str | int, mode: str = "w", permissions: int = 0o666
 ) -> Iterator[io.BufferedWriter]:
@@ -88,12 +188,16 @@ def _opened(
         file.close()
 
 
-@contextlib.contextmanager
-def _replacing(path: str, old: os.stat_result | None) -> Iterator[io.BufferedWriter]:
+def _refuse_read_only(path: str, old: os.stat_result | None) -> None:
     # A rename asks only the folder for leave, and root is refused nothing.
     as_running = os.access in os.supports_effective_ids
     if old and not (old.st_mode & 0o222 and os.access(path, os.W_OK, effective_ids=as_running)):
         raise OSError(errno.EACCES, "The file is read-only", path)
+
+
+@contextlib.contextmanager
+def _replacing(path: str, old: os.stat_result | None) -> Iterator[io.BufferedWriter]:
+    _refuse_read_only(path, old)
     target, process = os.path.realpath(path), os.getpid()
     folder, name = os.path.split(target)
     temporary = os.path.join(folder, f".{name[:50]}.{os.urandom(6).hex()}.tmp")
@@ -102,7 +206,8 @@ def _replacing(path: str, old: os.stat_result | None) -> Iterator[io.BufferedWri
             with _opened(temporary, "x", 0o600 if old else 0o666) as file:
                 can_stand_in = old is None or _take_after(file.fileno(), old)
                 yield file
-            (os.replace if can_stand_in else _copy_over)(temporary, target)
+            is_copied = not can_stand_in and os.path.exists(target)
+            (_copy_over if is_copied else os.replace)(temporary, target)
     finally:
         if os.getpid() == process:
             with contextlib.suppress(OSError):

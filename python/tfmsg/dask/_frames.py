@@ -1,74 +1,58 @@
-"""What the readers share: files that workers can reach, and frames made from Arrow tables."""
-
-from __future__ import annotations
+"""A table's partitions as a Dask DataFrame."""
 
 import contextlib
-import functools
+import dataclasses
 import sys
 import uuid
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from tfmsg._errors import DataLossWarning
 from tfmsg._extras import need
 from tfmsg._losses import describe
-from tfmsg._storage import Location
-from tfmsg._table import Schema, Table
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
+from tfmsg._table import Partition, Piece, Table, piece_of
 
 
-@dataclass(frozen=True)
-class File:
-    """One version of a file. Dask names a task for its arguments, so a new version is new work."""
+@dataclasses.dataclass(frozen=True)
+class _Task:
+    """Dask names a task for its arguments, so a new version of a file must be a new argument."""
 
-    location: Location
-    token: str
-
-    @classmethod
-    def at(cls, location: Location) -> File:
-        """Where the store tells no version, no result of an earlier call may be used again."""
-        if location.status.kind != "file":
-            location.open()  # It raises the fitting error.
-        version = location.status[1:3] if location.status.version else uuid.uuid4()
-        token = need("dask.base", "dask").tokenize(location.address, location.storage_options)
-        return cls(location, f"{token} {version}")
+    piece: Piece
+    token: str = dataclasses.field(repr=False)
 
     def __dask_tokenize__(self) -> str:
         return self.token
 
-    def __repr__(self) -> str:
-        return f"File({self.location.name!r})"
+
+def _task(piece: Piece) -> _Task:
+    # Where the store tells no version, no result of an earlier call may be used again.
+    files = [
+        (f.address, f.storage_options, f.status[1:3] if f.status.version else uuid.uuid4())
+        for f in piece.files
+    ]
+    return _Task(piece, need("dask.base", "dask").tokenize(files, piece[1:]))  # type: ignore[index]
 
 
-def shared_files(locations: Sequence[Location]) -> list[File]:
-    for location in locations:
-        if location.address is None:
-            raise TypeError("Dask's workers read paths and URLs, not bytes or file objects")
-    return in_tasks(File.at, locations)
-
-
-def rows_of(table: Table) -> Any:
-    """The table in Arrow. A worker's warning of losses is sent on to the caller."""
+def _read(task: _Task, columns: list[str]) -> Any:
+    piece = task.piece.only(columns)
+    table = Partition(piece)
     rows = table.to_arrow()
     if table.losses and (distributed := sys.modules.get("distributed")):
         with contextlib.suppress(ValueError):  # This is no worker.
             distributed.get_worker()
             distributed.warn(describe(table.losses), DataLossWarning)
-    return rows
+    # A column is named apart from the others, some of which may be left out here.
+    return _to_frame((rows.rename_columns(piece.columns) if columns else rows).select(columns))
 
 
-def in_tasks(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
-    """Do the work for each item now, in a task of its own."""
-    dask = need("dask", "dask")
-    # Bound arguments are opaque to Dask, which would otherwise take tuples and lists apart.
-    tasks = [dask.delayed(functools.partial(work, item), pure=False)() for item in items]
-    return list(dask.compute(*tasks))
+def as_frame(table: Table, count: int, name: str) -> Any:
+    """Each of about `count` partitions decodes only the columns that a computation uses."""
+    frames, pyarrow = need("dask.dataframe", "dask"), need("pyarrow", "dask")
+    tasks = [_task(piece_of(partition)) for partition in table.partitions(count)]
+    meta = _to_frame(pyarrow.schema(table.schema).empty_table())
+    return frames.from_map(_read, tasks, meta=meta, label=name)
 
 
-def to_frame(table: Any) -> Any:
+def _to_frame(table: Any) -> Any:
     """A pyarrow table as pandas, in types that are exact and alike in every partition.
 
     Each file has its own dictionaries, so they become plain strings. Bytes and lists stay in
@@ -96,10 +80,3 @@ def to_frame(table: Any) -> Any:
             names = table.column(index).cast(text).cast(text.value_type)
             table = table.set_column(index, field.name, names)
     return table.to_pandas(types_mapper=dtype)
-
-
-def from_parts(read: Callable[..., Any], parts: Sequence[object], schema: Schema, name: str) -> Any:
-    """A Dask DataFrame whose partitions are `read(part, columns)`, for the columns in use."""
-    frames, pyarrow = need("dask.dataframe", "dask"), need("pyarrow", "dask")
-    meta = to_frame(pyarrow.schema(schema).empty_table())
-    return frames.from_map(read, parts, meta=meta, label=name)

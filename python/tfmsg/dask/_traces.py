@@ -21,7 +21,7 @@ from tfmsg._table import Table
 from tfmsg._traces import files as trace_files
 from tfmsg._traces.filters import Filters, checked
 from tfmsg._traces.trace import index, open_trace, opened, stat_requests
-from tfmsg.dask._frames import File, from_parts, in_tasks, shared_files, to_frame
+from tfmsg.dask._surveys import File, from_parts, in_tasks, shared_files, to_frame
 from tfmsg.protos.tensorflow.profiler import XSpace
 
 _EVENTS_PER_PARTITION = 1_000_000
@@ -231,7 +231,7 @@ class _Unremarked(Table):
     """A filter that matches nothing in one file is no news."""
 
     def __init__(self, table: _native.Table) -> None:
-        self._table = table
+        self._opened = table
 
 
 def _read_part(part: _Part, columns: list[str]) -> Any:
