@@ -60,6 +60,12 @@ def test_a_type_holds_the_values_of_all_files(converted):
     assert len(list(Path().glob("out-0000?-of-00002"))) == 2
 
 
+def test_nan_is_a_value_and_an_unnamed_index_is_not_a_feature(converted):
+    Path("a.csv").write_text(",x,title\n0,nan,1984\n1,NA,NA\n2,1,Emma\n")
+    rows = [{"title": [b"1984"], "x": [float("nan")]}, {"title": [b"NA"], "x": None}]
+    assert repr(converted("a.csv")[:2]) == repr(rows)
+
+
 def test_features_pick_the_columns_and_their_types(converted, run):
     Path("a.csv").write_text("zip,size,other\n007,1,x\n")
     rows = converted("a.csv", "--feature", "zip=string", "--feature", "size=float32")
@@ -80,6 +86,10 @@ def test_json_lists_of_lists_are_feature_lists(converted, run):
     [
         ("a.csv", b"a,b\n1,2\n3\n", "Row #3"),
         ("a.csv", b"a;b\n1;2\n", "separated by ';'"),
+        ("a.csv", b"a;b\n1,5;2\n", "separated by ';'"),
+        ("a.csv", b"a\n1\n#DIV/0!\n3\n", "'a', row 1: '#DIV/0!'"),
+        ("a.csv", b'a\n"1,200"\n', "--feature a=string"),
+        ("a.jsonl", b'{"a": 1}\n\n{"a": 2,}\n', "line 3"),
         ("a.csv", b"a,a\n1,2\n", "two columns"),
         ("a.csv", "a\n1\n".encode("utf-16"), "UTF-8"),
         ("a.csv", b"", "Empty"),

@@ -10,13 +10,11 @@ from typing import Any, NamedTuple
 from tfmsg._errors import DecodeError
 from tfmsg._extras import need
 from tfmsg._inspect.kinds import Kind, kind_of, plain_name
+from tfmsg._inspect.text_tables import naming, read_text
 from tfmsg._native import Source
 from tfmsg._storage import Location, files_below
 
 _FORMATS = {".csv": "CSV", ".tsv": "TSV", ".jsonl": "JSON Lines", ".ndjson": "JSON Lines"}
-# pyarrow reads text in blocks, and a row must fit in one.
-_BLOCK_BYTES = 64 << 20
-_NOT_UTF8 = "this is not UTF-8; save the file as UTF-8"
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -81,18 +79,6 @@ class _File(io.RawIOBase):
         return self._source.read(start, self._position)
 
 
-@contextlib.contextmanager
-def _naming(file: Location) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeError:
-        raise DecodeError(f"{file.name}: {_NOT_UTF8}", file.name) from None
-    except (need("pyarrow", "arrow").ArrowException, OSError) as error:
-        if getattr(error, "filename", None):
-            raise
-        raise DecodeError(f"{file.name}: {error}".strip(), file.name) from None
-
-
 def _parquet(inputs: list[TableFile], on_progress: Callable[[float], None]) -> Iterator[Any]:
     """The schema, and then the batches."""
     pyarrow, parquet = need("pyarrow", "arrow"), need("pyarrow.parquet", "arrow")
@@ -100,7 +86,7 @@ def _parquet(inputs: list[TableFile], on_progress: Callable[[float], None]) -> I
     @contextlib.contextmanager
     def opened(file: Location) -> Iterator[Any]:
         source = _File(file.open())
-        with _naming(file), parquet.ParquetFile(source, pre_buffer=False) as reader:
+        with naming(file), parquet.ParquetFile(source, pre_buffer=False) as reader:
             yield reader
 
     schema, first = None, inputs[0]
@@ -128,84 +114,6 @@ def _parquet(inputs: list[TableFile], on_progress: Callable[[float], None]) -> I
                 on_progress((position + done / max(reader.metadata.num_rows, 1)) / len(inputs))
 
 
-def _read_text(file: Location, format: str, types: dict[str, Any]) -> Any:
-    pyarrow, source = need("pyarrow", "arrow"), file.open()
-    # In memory, since pyarrow's threads would otherwise call into Python, even after an error.
-    data = pyarrow.py_buffer(source.read(0, source.size_bytes))
-    stream = pyarrow.input_stream(data, "gzip" if source.read(0, 2) == b"\x1f\x8b" else None)
-    if format == "JSON Lines":
-        json = need("pyarrow.json", "arrow")
-        parsing = json.ParseOptions(explicit_schema=pyarrow.schema(types))
-        return json.read_json(stream, json.ReadOptions(block_size=_BLOCK_BYTES), parsing)
-    csv = need("pyarrow.csv", "arrow")
-    return csv.read_csv(
-        stream,
-        csv.ReadOptions(block_size=_BLOCK_BYTES, use_threads=False),  # So that errors have a row.
-        csv.ParseOptions(delimiter="\t" if format == "TSV" else ",", newlines_in_values=True),
-        csv.ConvertOptions(column_types=types),
-    )
-
-
-def _as_written(kind: Any) -> Any:
-    """The type with text in place of a date or a time, which no feature holds."""
-    pyarrow = need("pyarrow", "arrow")
-    if pyarrow.types.is_list(kind):
-        return pyarrow.list_(_as_written(kind.value_type))
-    return pyarrow.string() if pyarrow.types.is_temporal(kind) else kind
-
-
-def _arrow_type(name: str, type_name: str) -> Any:
-    pyarrow = need("pyarrow", "arrow")
-    found = re.fullmatch(r"(int64|float32|string|binary)((?:\[\]){0,2})(\??)", type_name)
-    if not found:
-        raise ValueError(
-            f"feature {name!r}: {type_name!r} is not int64, float32, string or binary, "
-            "with [] for a list"
-        )
-    kind = pyarrow.type_for_alias(found[1])
-    for _ in range(len(found[2]) // 2):
-        kind = pyarrow.list_(kind)
-    return kind
-
-
-def _text_table(file: Location, format: str, features: dict[str, str] | None) -> Any:
-    types = {name: _arrow_type(name, kind) for name, kind in (features or {}).items()}
-    with _naming(file):
-        table = _read_text(file, format, types)
-        dated = {f.name: _as_written(f.type) for f in table.schema if _as_written(f.type) != f.type}
-        table = _read_text(file, format, types | dated) if dated else table
-        names = table.column_names
-    if format != "JSON Lines" and (cause := _fault_of_headings(names)):
-        raise DecodeError(f"{file.name}: line 1: {cause}", file.name)
-    return table
-
-
-def _fault_of_headings(names: list[str]) -> str | None:
-    if any("\0" in name for name in names):
-        return _NOT_UTF8
-    if len(names) == 1 and (found := re.search("[;\t|,]", names[0])):
-        return f"the columns are separated by {found[0]!r}; a .csv has commas, and a .tsv tabs"
-    return None
-
-
-def _text(inputs: list[TableFile], features: dict[str, str] | None) -> Iterator[Any]:
-    """As `_parquet`. A column's type depends on all its values, so the files are read whole."""
-    tables = [_text_table(file, format, features) for file, format, _ in inputs]
-    with _naming(inputs[-1].file):
-        table = tables[0]
-        if tables[1:]:
-            table = need("pyarrow", "arrow").concat_tables(tables, promote_options="permissive")
-    for name, kind in (features or {}).items():
-        is_absent = name not in table.column_names or table[name].null_count == len(table) > 0
-        if is_absent and not kind.endswith("?"):
-            cause = f"no row has the column {name!r}; there are {', '.join(table.column_names)}"
-            raise DecodeError(f"{inputs[0].file.name}: {cause}", inputs[0].file.name)
-    if features:
-        table = table.select([name for name in features if name in table.column_names])
-    yield table.schema
-    yield from table.to_batches(8192)
-
-
 def write_rows(
     inputs: list[TableFile],
     features: dict[str, str] | None,
@@ -213,9 +121,11 @@ def write_rows(
     on_progress: Callable[[float], None],
 ) -> None:
     """Calls `write` with a stream of the rows of `inputs`, which are of one format."""
-    rows = (
-        _parquet(inputs, on_progress) if inputs[0].format == "Parquet" else _text(inputs, features)
-    )
+    if inputs[0].format == "Parquet":
+        rows = _parquet(inputs, on_progress)
+    else:
+        table = read_text([one.file for one in inputs], inputs[0].format, features or {})
+        rows = iter([table.schema, *table.to_batches(8192)])
     schema = next(rows)
     # Arrow's C interface passes an error on only as text, with a traceback in it.
     failures: list[BaseException] = []
