@@ -11,6 +11,7 @@ use tfmsg_messages::{
 use tfmsg_schema::{Field, MessageType};
 use tfmsg_storage::compression::with_plain;
 use tfmsg_storage::lookalike;
+use tfmsg_trace::{OpenOptions, riegeli};
 use tfmsg_wire::{Reader, Result, Writer, put_varint};
 
 use super::{Message, reflection, to_python};
@@ -174,6 +175,12 @@ pub fn read_message<'py>(
     let format = Format::from_name(format)?;
     let options = json::ParseOptions { limits, ignore_unknown_fields: false };
     let parse = |plain: &tfmsg_storage::Source| {
+        let plain = &match format {
+            Format::Binary if message_type.full_name == "tensorflow.profiler.XSpace" => {
+                riegeli::merged(plain, &OpenOptions { limits, ..OpenOptions::default() })?.0
+            }
+            _ => plain.clone(),
+        };
         let mut buffer = Vec::new();
         let data = plain.read_all(&mut buffer)?;
         let parsed = match format {

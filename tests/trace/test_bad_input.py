@@ -61,15 +61,12 @@ def test_an_empty_message_is_an_empty_trace():
     assert tfmsg.open_trace(tfmsg.XSpace.parse(b"")).top().to_pylist() == []
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"), [("ALL_HOSTS.op_stats_v2.pb", "No trace"), ("h.xplane.riegeli", "riegeli")]
-)
-def test_a_directory_without_a_trace_is_an_error(tmp_path, name, cause):
-    (tmp_path / name).write_bytes(SMALL)
+def test_a_directory_without_a_trace_is_an_error(tmp_path):
+    (tmp_path / "ALL_HOSTS.op_stats_v2.pb").write_bytes(SMALL)
     with pytest.raises(FileNotFoundError) as caught:
         tfmsg.open_trace(tmp_path)
     assert caught.value.filename == str(tmp_path)
-    assert cause in caught.value.strerror
+    assert "No trace" in caught.value.strerror
 
 
 def test_a_query_finds_damage_in_what_it_decodes(chunk_bytes):

@@ -13,7 +13,9 @@ mod remote;
 pub mod riegeli;
 mod source;
 mod spool;
+mod spool_writer;
 
 pub use local_file::{HeadMark, LocalFile, head_mark};
 pub use remote::{REQUESTS_AT_ONCE, RangeReader};
 pub use source::Source;
+pub use spool_writer::SpoolWriter;

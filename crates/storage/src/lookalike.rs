@@ -2,11 +2,10 @@
 
 use crate::Source;
 use crate::checksum::record_length;
+use crate::riegeli::is_riegeli;
 use tfmsg_wire::{Error, Reader, Remedy};
 
 const REPLACEMENT_CHARACTER: &[u8] = "\u{fffd}".as_bytes();
-/// The checksum of the block header that opens every Riegeli file.
-const RIEGELI: &[u8] = &[0x83, 0xaf, 0x70, 0xd1, 0x0d, 0x88, 0x4a, 0x3f];
 
 /// What a file that starts with `head` is, if it is a known thing other than a binary message,
 /// and how to read it if it may be a message.
@@ -19,8 +18,8 @@ pub fn describe(head: &[u8]) -> Option<(&'static str, Option<Remedy>)> {
     let holds = |part: &[u8]| head.windows(part.len()).filter(|window| *window == part).count();
     let description = if text.starts_with(b"version https://git-lfs") {
         "this is a Git LFS pointer, not the file itself; run `git lfs pull`"
-    } else if starts(RIEGELI) {
-        "this is a Riegeli file (.xplane.riegeli), which tfmsg does not read; record .xplane.pb"
+    } else if is_riegeli(head) {
+        "this is a Riegeli file, such as an .xplane.riegeli trace or an ArrayRecord file"
     } else if record_length(head).is_some() {
         "this is a TFRecord file or an event log, which holds many records"
     } else if starts(b"PK\x03\x04") {

@@ -70,7 +70,11 @@ impl Source {
             interrupt::poll()?;
             refill(&mut block)?;
         }
-        Ok(Self::new(name, size_bytes, Store::Spool(spool.end_at(size_bytes))))
+        Ok(Self::from_spool(name, size_bytes, spool))
+    }
+
+    pub(crate) fn from_spool(name: Option<&str>, size_bytes: u64, spool: Spool) -> Self {
+        Self::new(name, size_bytes, Store::Spool(spool.end_at(size_bytes)))
     }
 
     /// A remote source that keeps what it fetches in a temporary file, and so fetches no byte

@@ -14,6 +14,7 @@ pub mod nesting;
 #[cfg(target_arch = "x86_64")]
 mod pext;
 mod query;
+pub mod riegeli;
 mod scan;
 mod stat;
 mod stat_columns;

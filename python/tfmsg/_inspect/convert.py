@@ -71,6 +71,10 @@ def _convert_message(file: Location, output: str, options: Options) -> None:
         )
     if suffix in (".tfrecord", ".tfrecords"):
         raise ValueError(f"{redacted(output)}: {file.name} is one message, and no file of records")
+    if suffix in (".pftrace", ".perfetto-trace"):
+        raise ValueError(f"{redacted(output)}: `tfmsg export` writes a trace for Perfetto")
+    if suffix == ".riegeli":
+        raise ValueError(f"{redacted(output)}: tfmsg does not write Riegeli; name it .xplane.pb")
     format: Any = choose_format(output, options.to)
     allowed = ("type", "to", "drop_unknown_fields", "compression", *_LIMITS)
     options.allow_only(allowed, "one message")

@@ -10,7 +10,7 @@ from tfmsg._storage import Location
 
 # The names that TensorFlow, Keras and XLA give to files of one message.
 _FIXED_NAMES = {
-    r".*xplane\.pb": "tensorflow.profiler.XSpace",
+    r".*xplane\.(pb|riegeli)": "tensorflow.profiler.XSpace",
     r"saved_model\.pb(txt)?": "tensorflow.SavedModel",
     r"fingerprint\.pb": "tensorflow.FingerprintDef",
     r"graph\.pb(txt)?": "tensorflow.GraphDef",
@@ -69,7 +69,7 @@ def kind_by_name(file_name: str) -> Kind:
     name = plain_name(file_name)
     if shard := shard_of(name):
         name = shard.prefix.rstrip("-_.") + shard.suffix
-    if name.endswith("xplane.pb"):
+    if name.endswith(("xplane.pb", "xplane.riegeli")):
         return Kind.TRACE
     if name.endswith(_MESSAGE_ENDINGS):
         return Kind.MESSAGE

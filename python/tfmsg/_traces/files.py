@@ -12,7 +12,7 @@ from tfmsg._storage import Location, StorageOptions, expand
 from tfmsg._storage.listing import each_once
 from tfmsg._storage.local import InMemory
 from tfmsg._storage.resolving import is_single
-from tfmsg._traces.runs import choose, host_of, runs_below
+from tfmsg._traces.runs import choose, host_of, is_riegeli, runs_below
 
 
 class Found(NamedTuple):
@@ -84,8 +84,10 @@ def without_copies(found: Found, trace: _native.Trace) -> list[Location]:
         return found.files
     files, hosts, unnamed = found.files, trace.hosts_by_input(), set(map(id, found.unnamed))
 
-    def rank(index: int) -> tuple[bool, int, int]:
-        return hosts[index] == [host_of(files[index])], files[index].size_bytes, -index
+    def rank(index: int) -> tuple[int, int, int]:
+        # No export is a Riegeli file, and its size says nothing beside a plain file's.
+        file = files[index]
+        return 2 * is_riegeli(file) + (hosts[index] == [host_of(file)]), file.size_bytes, -index
 
     originals: dict[int, list[int]] = {}
     for pair in trace.copies():

@@ -13,7 +13,7 @@ from tfmsg._storage import Location
 from tfmsg._storage.listing import each_once, walk
 from tfmsg._traces.filters import checked
 
-_ENDINGS = ("xplane.pb", "xplane.pb.gz", "xplane.pb.zlib")
+_ENDINGS = tuple(f"xplane.{a}{b}" for a in ("pb", "riegeli") for b in ("", ".gz", ".zlib"))
 # How far apart the hosts of one capture may name their runs, where no trace tells its time.
 _NAMING_SKEW_NS = 5 * 10**9
 
@@ -27,6 +27,10 @@ def host_of(file: Location) -> str:
     return name.rpartition(".")[0] or name or "unknown"
 
 
+def is_riegeli(file: Location) -> bool:
+    return "xplane.riegeli" in file.file_name.lower()
+
+
 class Run:
     """A folder of traces. `path` leads to it from the log directory."""
 
@@ -36,8 +40,8 @@ class Run:
         self.name, self.path, self._limits = folder.file_name, path, limits
         self.is_profilers = folder.parts[-3:-1] == ("plugins", "profile")
         # A compressed copy beside its original is the same trace.
-        by_host = {host_of(file): file for file in reversed(files)}
-        self.files = [file for file in files if by_host[host_of(file)] is file]
+        by_host = {(host_of(file), is_riegeli(file)): file for file in reversed(files)}
+        self.files = [file for file in files if by_host[host_of(file), is_riegeli(file)] is file]
 
     @cached_property
     def stated_period_ns(self) -> tuple[int, int] | None:
@@ -96,15 +100,13 @@ def _period_of_events(
 
 
 def runs_below(folder: Location, limits: _native.Limits | None) -> list[Run]:
-    runs, has_riegeli = [], False
+    runs = []
     for inner, files in walk(folder):
-        has_riegeli |= any(file.file_name.endswith(".xplane.riegeli") for file in files)
         if traces := each_once(f for f in files if f.file_name.lower().endswith(_ENDINGS)):
             path = "/".join(inner.parts[len(folder.parts) :]) or "."
             runs.append(Run(inner, path, traces, limits))
     if not runs:
-        cause = "No trace (*.xplane.pb) in or below the directory"
-        cause += "; it has .xplane.riegeli files, which tfmsg does not read" * has_riegeli
+        cause = "No trace (*.xplane.pb or *.xplane.riegeli) in or below the directory"
         raise FileNotFoundError(errno.ENOENT, cause, folder.name)
     return sorted(runs, key=lambda run: run.path)
 

@@ -159,7 +159,11 @@ fn index(
                 "the profiler can leave an empty file when a capture passes 2 GB, so record a shorter one",
             ));
         }
-        Ok((source.clone(), space::index(source, options, budget)?))
+        let limits = options.limits.for_input(input.source.size_bytes());
+        let (source, lost) = crate::riegeli::merged(source, &OpenOptions { limits, ..*options })?;
+        let mut space = space::index(&source, options, budget)?;
+        space.losses.splice(0..0, lost);
+        Ok((source, space))
     };
     let mut source = input.source.clone();
     if source.is_remote() {

@@ -19,6 +19,7 @@ const NAME_KEY: u32 = key(2, DELIMITED);
 /// The epoch times at which the profiler says that it started and stopped.
 pub fn stated_period_ns(source: &Source, limits: Limits) -> Result<(Option<i64>, Option<i64>)> {
     compression::with_plain(source, None, limits, |source| {
+        let source = &crate::riegeli::record_with_period(source, limits)?;
         let mut framing = Framing::new(source, limits.max_depth);
         let (mut position, end, mut buffer) = (0, source.size_bytes(), Vec::new());
         let name = [&[NAME_KEY as u8, ENVIRONMENT_PLANE.len() as u8], ENVIRONMENT_PLANE.as_bytes()];
