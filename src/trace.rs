@@ -215,16 +215,20 @@ impl Trace {
         Ok(modules)
     }
 
-    /// Writes Chrome JSON or an XSpace, and gives notes for the caller.
+    /// Writes the format with this suffix, and gives notes for the caller.
     fn export(
         &self,
         py: Python,
         filters: Filters,
         file: Py<PyAny>,
-        is_chrome: bool,
+        suffix: &str,
         compression: Option<&str>,
     ) -> PyResult<Vec<String>> {
-        let format = if is_chrome { ExportFormat::Chrome } else { ExportFormat::XSpace };
+        let format = match suffix {
+            ".json" => ExportFormat::Chrome,
+            ".pb" => ExportFormat::XSpace,
+            _ => ExportFormat::Perfetto,
+        };
         streams::Output::new(file, compression)?
             .fill(py, |out| self.0.export(&filters.into(), format, out))
     }

@@ -1,4 +1,4 @@
-"""The trace as Parquet and as Chrome JSON, beside XProf's converters.
+"""The trace as Parquet and as Chrome JSON, beside XProf's converters, and in Perfetto's format.
 
 The files are read back in this process, because XProf and pyarrow cannot share one.
 """
@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.clock import Clock
-from benchmarks.comparison import Row, faster, memory_share
+from benchmarks.comparison import Row, Target, faster, memory_share, peak_under
 from benchmarks.inputs import Inputs
-from benchmarks.measure import Result, measure
+from benchmarks.measure import Result, in_turns, measure
 
 OP_STATS = ("hlo_op", "hlo_module", "program_id", "run_id", "device_ordinal")
 LINK_STATS = ("_src", "_pt", "_p", "_ct", "_c")
+A_THIRD = Target("a third of the size", lambda ours, peer: 3 * ours.answer <= peer.answer)
 
 
 def rows(inputs: Inputs) -> Iterator[Row]:
@@ -43,6 +44,24 @@ def rows(inputs: Inputs) -> Iterator[Row]:
         peer, their_file = exported(json_with_xprof, "xprof.json", runs=1)
         equal = _json_totals(our_file) == _json_totals(their_file)
         yield Row("export as Chrome JSON", ours, "XProf's `trace_viewer`", peer, [faster(5)], equal)
+    yield from perfetto_rows(inputs)
+
+
+def perfetto_rows(inputs: Inputs) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory(dir=inputs.folder) as scratch:
+        outs = [str(Path(scratch, name)) for name in ("out.pftrace", "out.json")]
+        for shape, path in inputs.shapes().items():
+            ours, peer = in_turns(*((sized_with_tfmsg, path, out) for out in outs), runs=3)
+            job = f"export the {shape} trace as `.pftrace`, {ours.answer / 1e6:.0f} MB"
+            targets = [faster(1), A_THIRD, peak_under(100)]
+            yield Row(job, ours, f"its JSON, {peer.answer / 1e6:.0f} MB", peer, targets)
+
+
+def sized_with_tfmsg(clock: Clock, path: str, out: str) -> int:
+    with_tfmsg(clock, path, out)
+    size_bytes = Path(out).stat().st_size
+    Path(out).unlink()
+    return size_bytes
 
 
 def with_tfmsg(clock: Clock, path: str, out: str, **options: Any) -> None:

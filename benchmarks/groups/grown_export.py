@@ -9,7 +9,7 @@ from benchmarks.groups import export
 from benchmarks.inputs import Inputs
 from benchmarks.measure import measure
 
-SUFFIXES = (".parquet", ".json", ".csv", ".jsonl", ".xplane.pb")
+SUFFIXES = (".parquet", ".json", ".pftrace", ".csv", ".jsonl", ".xplane.pb")
 
 
 def rows(inputs: Inputs) -> Iterator[Row]:

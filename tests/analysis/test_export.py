@@ -14,6 +14,7 @@ import tfmsg
 from ..trace.reference import GoogleSpace
 from ..trace.spaces import EPOCH_NS, aggregated, delimited, event, line, space_of
 from .built import HOSTILE, as_hosts, loop, picked, programs, saved
+from .perfetto import by_rules
 
 
 def timeline(path):
@@ -43,10 +44,10 @@ def stored(path):
 def test_chrome_json_has_the_events_that_jax_writes(jax_trace, tmp_path):
     [theirs] = jax_trace.parent.glob("*.trace.json.gz")
     tfmsg.open_trace(jax_trace).export(ours := tmp_path / "ours.json.gz")
+    assert len(spans(ours)) > 50
     # JAX writes a zero duration as 1 ps.
-    found = Counter((name, start, duration or 1) for name, start, duration in spans(ours))
-    assert found.total() > 50
-    assert found == Counter(spans(theirs))
+    expected = ((name, start, size if size > 1 else 0) for name, start, size in spans(theirs))
+    assert Counter(spans(ours)) == Counter(expected)
 
 
 def test_chrome_json_goes_past_a_million_events(tmp_path):
@@ -58,12 +59,12 @@ def test_chrome_json_goes_past_a_million_events(tmp_path):
     path.unlink()
 
 
-def test_chrome_json_keeps_every_digit_and_name(opened, tmp_path):
+def test_chrome_json_keeps_every_nanosecond_and_name(opened, tmp_path):
     stats = {"id": 2**63 + 1, "rows": 3, "loss": float("nan"), "note": 'a"\n', "blob": b"\xff"}
-    events = [event(name, 10**17 + 1, 1_000_010, **stats) for name in HOSTILE]
+    events = [event(name, 10**17 + 1000, 1_010_000, **stats) for name in HOSTILE]
     opened(space_of(line(*events, name='"main"'))).export(path := tmp_path / "out.json")
     json.loads(path.read_bytes(), parse_constant=pytest.fail)
-    assert spans(path) == [(name, 10**17 + 1, 1_000_010) for name in HOSTILE]
+    assert spans(path) == [(name, 10**17 + 1000, 1_010_000) for name in HOSTILE]
     *described, last = timeline(path)
     assert last["args"].keys() == stats.keys() - {"blob"}
     assert [last["args"][key] for key in ("id", "rows", "note")] == [str(2**63 + 1), 3, 'a"\n']
@@ -72,10 +73,10 @@ def test_chrome_json_keeps_every_digit_and_name(opened, tmp_path):
 
 
 def test_chrome_json_says_that_it_leaves_out_aggregated_events(opened, tmp_path):
-    trace = opened(space_of(line(aggregated("sum", 4, 9), event("one", 1, 2))))
+    trace = opened(space_of(line(aggregated("sum", 4, 9), event("one", 1000, 2000))))
     with pytest.warns(UserWarning, match="1 aggregated"):
         trace.export(path := tmp_path / "out.json")
-    assert spans(path) == [("one", 1, 2)]
+    assert spans(path) == [("one", 1000, 2000)]
 
 
 def table_rows(rows):
@@ -84,6 +85,7 @@ def table_rows(rows):
 
 READERS = {
     "json": lambda path: [span[:2] for span in spans(path)],
+    "pftrace": lambda path: [(one.name, 1000 * one.start_ns) for one in by_rules(path).slices],
     "xplane.pb": stored,
     "parquet": lambda path: table_rows(pyarrow.parquet.read_table(path).to_pylist()),
     "csv": lambda path: table_rows(csv.DictReader(path.read_text().splitlines())),
@@ -93,11 +95,11 @@ READERS = {
 
 @pytest.mark.parametrize("suffix", READERS)
 def test_every_format_takes_the_filters(opened, suffix, tmp_path):
-    trace, path = opened(loop({"dot": 10, "add": 5}, steps=3)), tmp_path / f"out.{suffix}"
+    trace, path = opened(loop({"dot": 10_000, "add": 5000}, steps=3)), tmp_path / f"out.{suffix}"
     trace.export(path, step=1, plane="/host:*", line="thread")
-    assert READERS[suffix](path) == [("train", 15), ("dot", 15), ("add", 25)]
-    trace.export(path, name="a*", start_ps=16, end_ps=44)
-    assert READERS[suffix](path) == [("add", 25), ("add", 40)]
+    assert READERS[suffix](path) == [("train", 15_000), ("dot", 15_000), ("add", 25_000)]
+    trace.export(path, name="a*", start_ps=16_000, end_ps=44_000)
+    assert READERS[suffix](path) == [("add", 25_000), ("add", 40_000)]
     with pytest.warns(UserWarning, match="dot"):
         trace.export(path, name="nothing")
     assert READERS[suffix](path) == []

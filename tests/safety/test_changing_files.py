@@ -27,6 +27,7 @@ QUERIES = {
     "ops": lambda trace, _: trace.ops().to_pylist(),
     "steps": lambda trace, _: trace.steps().to_pylist(),
     "json": lambda trace, folder: trace.export(folder / "out.json"),
+    "pftrace": lambda trace, folder: trace.export(folder / "out.pftrace"),
     "xplane": lambda trace, folder: trace.export(folder / "out.xplane.pb"),
     "report": lambda trace, folder: trace.report(folder / "out.html"),
 }

@@ -156,9 +156,10 @@ def test_a_huge_metadata_id(key, tmp_path):
     expression = (
         "first(trace().top(), 'name'), first(trace().stats(), 'stat'),"
         "first(trace().ops(), 'name'),"
-        "trace().export('o.json'), trace().export('o.pb'), trace().report('o.html')"
+        "trace().export('o.json'), trace().export('o.pftrace'),"
+        "trace().export('o.pb'), trace().report('o.html')"
     )
-    assert capped(tmp_path, wire(space), expression) == "far hlo_op hlo_op None None None"
+    assert capped(tmp_path, wire(space), expression) == "far hlo_op hlo_op None None None None"
 
 
 @pytest.mark.parametrize("shape", [[10**9], [2**62], [2**62, 2**62]], ids=str)

@@ -192,13 +192,21 @@ def merged_spans(trace, folder):
     return spans(Reference(("", (folder / "out.xplane.pb").read_bytes())).events())
 
 
-@pytest.mark.parametrize("export", [chrome_spans, merged_spans])
-def test_exports_of_extreme_times(export, tmp_path):
+def in_nanoseconds_from_zero(spans):
+    ends = [((a + 500) // 1000, (a + max(size, 0) + 500) // 1000) for a, size in spans]
+    first = min([0, *(start for start, _ in ends)])
+    return [(1000 * (start - first), 1000 * (end - start)) for start, end in ends]
+
+
+@pytest.mark.parametrize(
+    ("export", "held"), [(chrome_spans, in_nanoseconds_from_zero), (merged_spans, list)]
+)
+def test_exports_of_extreme_times(export, held, tmp_path):
     answered = 0
     for files, trace, reference in extreme_traces(400):
         with naming(files):
             found = attempt(export, trace, tmp_path, refusal=tfmsg.LimitError)
-            assert found is REFUSED or sorted(found) == sorted(spans(reference.events()))
+            assert found is REFUSED or sorted(found) == sorted(held(spans(reference.events())))
             answered += found is not REFUSED
     assert answered > 100
 

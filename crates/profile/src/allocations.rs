@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 use tfmsg_messages::EcoString;
 use tfmsg_trace::filter::{matcher, unmatched};
-use tfmsg_trace::{Decoded, Found, NameId, Picker, Selection, named_stats};
+use tfmsg_trace::{Decoded, Found, NameId, Picker, Selection, Trace, named_stats};
 use tfmsg_wire::{Result, interrupt, memory};
 
 use crate::peaks::real;
@@ -100,7 +100,7 @@ impl History {
 
 /// One thread's texts, so that changes share them.
 #[derive(Default)]
-struct Texts(HashSet<EcoString>);
+pub struct Texts(HashSet<EcoString>);
 
 impl Texts {
     fn shared(&mut self, text: &str) -> EcoString {
@@ -126,11 +126,49 @@ impl Texts {
     }
 }
 
+impl Stats {
+    fn bytes_in_use(&self, chunk: &Decoded, row: usize) -> Option<i64> {
+        let size = |stat| chunk.value(row, stat).int64().filter(|size| *size >= 0);
+        match (self.bytes_allocated, self.bytes_reserved) {
+            (only, other) | (other, only) if other.is_absent() => size(only),
+            (a, b) => size(a).zip(size(b)).and_then(|(a, b)| a.checked_add(b)),
+        }
+    }
+}
+
+fn change_names(trace: &Trace) -> [Option<NameId>; 2] {
+    ["MemoryAllocation", "MemoryDeallocation"].map(|name| trace.names.events.id(name))
+}
+
+/// Reads the bytes in use from one event at a time, for one who keeps no history.
+pub struct Gauge([Option<NameId>; 2], Picker<Stats>);
+
+impl Gauge {
+    pub fn new(trace: &Trace) -> Self {
+        Self(change_names(trace), Picker::new(trace))
+    }
+
+    #[inline]
+    pub fn read(
+        &self,
+        texts: &mut Texts,
+        chunk: &Decoded,
+        row: usize,
+    ) -> Result<Option<(Allocator, i64)>> {
+        let name = chunk.kind(&chunk.events[row]).name;
+        if name.is_none() || !self.0.contains(&name) {
+            return Ok(None);
+        }
+        let stats = self.1.pick(chunk, row)?;
+        Ok(stats.bytes_in_use(chunk, row).map(|bytes| (texts.allocator(chunk, row, &stats), bytes)))
+    }
+}
+
 impl Profile {
     /// The history of the selection's hosts.
     pub(crate) fn allocations(&self, selection: &Selection) -> Result<History> {
         let trace = &self.trace;
-        let names = ["MemoryAllocation", "MemoryDeallocation"].map(|n| trace.names.events.id(n));
+        let names = change_names(trace);
         let is_change = |name: Option<NameId>| name.is_some() && names.contains(&name);
         let planes = selection.on_hosts.iter().map(|plane| &trace.planes[*plane]);
         let planes = planes.filter(|plane| plane.kinds.iter().any(|kind| is_change(kind.name)));
@@ -147,10 +185,7 @@ impl Profile {
                 let stats = picker.pick(&chunk, row)?;
                 let signed = |stat| chunk.value(row, stat).int64();
                 let size = |stat| signed(stat).filter(|size| *size >= 0);
-                let bytes_in_use = match (stats.bytes_allocated, stats.bytes_reserved) {
-                    (only, other) | (other, only) if other.is_absent() => size(only),
-                    (a, b) => size(a).zip(size(b)).and_then(|(a, b)| a.checked_add(b)),
-                };
+                let bytes_in_use = stats.bytes_in_use(&chunk, row);
                 let capacity = bytes_in_use.zip(signed(stats.bytes_available));
                 part.changes.push(Change {
                     allocator: part.allocators.insert_full(texts.allocator(&chunk, row, &stats)).0,

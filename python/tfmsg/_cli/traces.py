@@ -120,7 +120,8 @@ def _declare_export(commands: options.Commands) -> None:
         "--output",
         required=True,
         metavar="FILE",
-        help=".json (for Perfetto), .xplane.pb, .parquet, .csv or .jsonl; add .gz to compress",
+        help=".pftrace or .json (for Perfetto), .xplane.pb, .parquet, .csv or .jsonl; "
+        "add .gz to compress",
     )
     parser.add_argument(
         "--stats",
@@ -160,7 +161,8 @@ def _add(
     parser.add_argument(
         "trace",
         nargs="+",
-        help="an .xplane.pb file for each host, a run or log directory, or - for standard input",
+        help="an .xplane.pb or .xplane.riegeli file for each host, a run or log directory, "
+        "or - for standard input",
     )
     options.add_trace_options(parser)
     return parser

@@ -343,22 +343,24 @@ class Trace:
     ) -> None:
         """Write the chosen events, in the format that the name implies, in bounded memory.
 
-        .json is for Perfetto, and .xplane.pb is a smaller or merged trace. .parquet, .csv and
-        .jsonl hold `events(stats=stats, nesting=nesting)`. Add .gz to compress any but Parquet.
+        .pftrace (or .perfetto-trace) and .json are for Perfetto, and .xplane.pb is a smaller or
+        merged trace. .parquet, .csv and .jsonl hold `events(stats=stats, nesting=nesting)`. Add
+        .gz to compress any but Parquet.
 
-        >>> trace.export("step7.json.gz", step=7)
+        >>> trace.export("step7.pftrace", step=7)
         """
         refuse_input(path, self._found.files)
         suffix, compression = split_suffix(path)
         if suffix in (".parquet", ".csv", ".jsonl", ".ndjson"):
             self.events(stats=stats, nesting=nesting, **filters).write(path)
             return
-        if suffix not in (".json", ".pb"):
-            raise ValueError(f"{path}: an export is .json, .xplane.pb, .parquet, .csv or .jsonl")
+        if suffix not in (".pftrace", ".perfetto-trace", ".json", ".pb"):
+            known = ".pftrace, .json, .xplane.pb, .parquet, .csv or .jsonl"
+            raise ValueError(f"{path}: an export is {known}")
         if stats or nesting:
             raise ValueError(f"stats and nesting are for tables; {path} gets every stat")
         with whole_file(path) as file:
-            notes = self._open.export(checked(filters), file, suffix == ".json", compression)
+            notes = self._open.export(checked(filters), file, suffix, compression)
         for note in notes:
             warn(note, stacklevel=2)
 

@@ -1,14 +1,19 @@
-//! Chrome's trace event JSON, which Perfetto opens. A plane is a process and a line a thread.
+//! Chrome's trace event JSON, which Perfetto opens. A plane is a process, and each lane of a row a
+//! thread.
 
 use std::io::Write;
 
 use tfmsg_messages::Milestone;
 use tfmsg_messages::json::push_string;
-use tfmsg_trace::{COPIES_IN_FLIGHT, Decoded, Dictionary, Selection, StatValue, Trace};
+use tfmsg_trace::{COPIES_IN_FLIGHT, Decoded, Dictionary, StatValue};
 use tfmsg_wire::Result;
+
+use super::lanes::Lanes;
+use super::rows::{Rendered, Row, Rows, Sink, Slice};
 
 /// JavaScript holds integers exactly up to here; larger ones are written as strings.
 const LARGEST_EXACT: u128 = 1 << 53;
+const BUFFER_BYTES: usize = 256 << 10;
 
 fn quoted(text: &str) -> String {
     let mut out = String::new();
@@ -20,47 +25,37 @@ fn all_quoted(names: &Dictionary) -> Vec<String> {
     names.names().map(quoted).collect()
 }
 
-/// Microseconds, with every digit of the picoseconds.
-fn push_microseconds(out: &mut String, ps: i64) {
-    let (whole, fraction) = (ps.unsigned_abs() / 1_000_000, ps.unsigned_abs() % 1_000_000);
-    out.push_str(if ps < 0 { "-" } else { "" });
-    out.push_str(itoa::Buffer::new().format(whole));
-    if fraction > 0 {
+fn push_microseconds(out: &mut String, ns: i64) {
+    out.push_str(itoa::Buffer::new().format(ns / 1000));
+    if ns % 1000 > 0 {
         out.push('.');
-        out.push_str(itoa::Buffer::new().format(1_000_000 + fraction)[1..].trim_end_matches('0'));
+        out.push_str(itoa::Buffer::new().format(1000 + ns % 1000)[1..].trim_end_matches('0'));
     }
 }
 
 struct Renderer<'a> {
-    selection: &'a Selection,
+    rows: &'a Rows<'a>,
     names: Vec<String>,
     long_names: Vec<String>,
     stats: Vec<String>,
 }
 
 impl Renderer<'_> {
-    /// The chunk's events, each after a comma, and how many had no start and were left out.
-    /// `written` has, for each stat, the event that it was last written for.
-    fn render(&self, chunk: &Decoded, written: &mut [i64]) -> Result<(String, u64)> {
-        let (pid, tid) = (chunk.line.plane + 1, chunk.chunk.line + 1);
-        let opening = format!(",\n{{\"ph\":\"X\",\"pid\":{pid},\"tid\":{tid},\"ts\":");
-        let (mut out, mut left_out) = (String::with_capacity(4 * chunk.data.len().min(1 << 20)), 0);
+    /// Each event from its `ts` on. `written` has, for each stat, the event that it was last
+    /// written for.
+    fn render(&self, chunk: &Decoded, written: &mut [i64]) -> Result<Rendered<String>> {
+        let mut out = String::with_capacity(4 * chunk.data.len().min(1 << 20));
+        let mut slices = Vec::with_capacity(chunk.events.len());
         let (budget, mut milestone) = (chunk.trace.budget(), Milestone::FIRST);
-        for (row, event) in
-            chunk.events.iter().enumerate().filter(|(_, event)| self.selection.keeps(chunk, event))
-        {
-            let Some(start_ps) = event.start_ps() else {
-                left_out += 1;
-                continue;
-            };
+        for (row, start_ns, end_ns) in self.rows.chosen(chunk) {
+            let (event, first) = (&chunk.events[row], out.len());
             let kind = chunk.kind(event);
             let room = budget.holds(COPIES_IN_FLIGHT * out.len());
             room.map_err(|error| chunk.locate(error.at(event.content().start as u64), row))?;
             milestone.approach(&mut out, kind.own_name.len());
-            out.push_str(&opening);
-            push_microseconds(&mut out, start_ps);
+            push_microseconds(&mut out, start_ns);
             out.push_str(",\"dur\":");
-            push_microseconds(&mut out, event.duration_ps);
+            push_microseconds(&mut out, end_ns - start_ns);
             out.push_str(",\"name\":");
             out.push_str(kind.name.map_or("\"\"", |id| &self.names[id as usize]));
             let mut separator = ",\"args\":{";
@@ -87,73 +82,107 @@ impl Renderer<'_> {
                 }
             })?;
             out.push_str(if separator == "," { "}}" } else { "}" });
+            slices.push(Slice { start_ns, end_ns, content: first..out.len() });
         }
-        Ok((out, left_out))
+        Ok(Rendered { slices, size_bytes: out.capacity(), content: out })
     }
 }
 
-/// Gives notes for the caller.
-pub fn write(trace: &Trace, selection: &Selection, out: &mut dyn Write) -> Result<Vec<String>> {
-    out.write_all(b"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[")?;
-    out.write_all(chrome_names(trace, selection).join(",").as_bytes())?;
-    let names = &trace.names;
+struct Threads<'a> {
+    rows: &'a Rows<'a>,
+    out: &'a mut dyn Write,
+    buffer: String,
+    /// 0 before the first row.
+    pid: usize,
+    /// The row's name, quoted, and its place among the process's rows.
+    row: (String, usize),
+    lanes: Lanes,
+    /// By lane, how its events start.
+    openings: Vec<String>,
+    last_tid: usize,
+}
+
+impl Threads<'_> {
+    /// Names and orders a process or a thread.
+    fn describe(&mut self, what: &str, ids: &str, name: &str, position: usize) {
+        let comma = if self.pid == 0 { "" } else { "," };
+        let opening = format!("\n{{\"ph\":\"M\",{ids},\"name\":\"{what}");
+        self.buffer.push_str(&format!(
+            "{comma}{opening}_name\",\"args\":{{\"name\":{name}}}}},\
+             {opening}_sort_index\",\"args\":{{\"sort_index\":{position}}}}}"
+        ));
+    }
+
+    fn add_lane(&mut self, tid: usize) {
+        let (ids, (name, position)) =
+            (format!("\"pid\":{},\"tid\":{tid}", self.pid), self.row.clone());
+        self.describe("thread", &ids, &name, position);
+        self.openings.push(format!(",\n{{\"ph\":\"X\",{ids},\"ts\":"));
+    }
+
+    fn flush_past(&mut self, size_bytes: usize) -> Result<()> {
+        if self.buffer.len() >= size_bytes {
+            self.out.write_all(self.buffer.as_bytes())?;
+            self.buffer.clear();
+        }
+        Ok(())
+    }
+}
+
+impl Sink<String> for Threads<'_> {
+    fn start_row(&mut self, row: &Row) -> Result<()> {
+        let (pid, tid) = (row.plane + 1, row.first_line + 1);
+        if pid != self.pid {
+            let name = quoted(&self.rows.process_name(row.plane));
+            self.describe("process", &format!("\"pid\":{pid}"), &name, pid);
+        }
+        (self.pid, self.row, self.lanes) = (pid, (quoted(&row.name), tid), Lanes::default());
+        self.openings.clear();
+        self.add_lane(tid);
+        self.flush_past(BUFFER_BYTES)
+    }
+
+    fn add(&mut self, slices: &[Slice], text: &mut String) -> Result<()> {
+        for slice in slices {
+            let lane = self.lanes.place(slice.start_ns, slice.end_ns, |_, _| {});
+            if lane == self.openings.len() {
+                self.last_tid += 1;
+                self.add_lane(self.last_tid);
+            }
+            self.buffer.push_str(&self.openings[lane]);
+            match &text[slice.content.clone()] {
+                long if long.len() > BUFFER_BYTES => {
+                    self.flush_past(0)?;
+                    self.out.write_all(long.as_bytes())?;
+                }
+                event => self.buffer.push_str(event),
+            }
+            self.flush_past(BUFFER_BYTES)?;
+        }
+        Ok(())
+    }
+}
+
+pub fn write(rows: &Rows, out: &mut dyn Write) -> Result<()> {
+    let names = &rows.trace.names;
     let renderer = Renderer {
-        selection,
+        rows,
         names: all_quoted(&names.events),
         long_names: all_quoted(&names.long_names),
         stats: all_quoted(&names.stats),
     };
-    let mut left_out = 0;
-    trace.scan(
-        &selection.lines,
-        || vec![-1; names.stats.len()],
-        |written, chunk| renderer.render(&chunk, written),
-        |_, (text, count)| {
-            left_out += count;
-            Ok(out.write_all(text.as_bytes())?)
-        },
-    )?;
-    out.write_all(b"\n]}\n")?;
-    let note = (left_out > 0).then(|| {
-        format!("{left_out} aggregated events have no start, and are not in the timeline")
-    });
-    Ok(note.into_iter().collect())
-}
-
-/// The events that name and order the processes and threads.
-fn chrome_names(trace: &Trace, selection: &Selection) -> Vec<String> {
-    let mut events = Vec::new();
-    let mut describe = |what: &str, ids: &str, name: &str, position: usize| {
-        events.push(format!(
-            "\n{{\"ph\":\"M\",{ids},\"name\":\"{what}_name\",\"args\":{{\"name\":{}}}}}",
-            quoted(name)
-        ));
-        events.push(format!("\n{{\"ph\":\"M\",{ids},\"name\":\"{what}_sort_index\",\"args\":{{\"sort_index\":{position}}}}}"));
+    let mut threads = Threads {
+        rows,
+        out,
+        buffer: "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[".into(),
+        pid: 0,
+        row: Default::default(),
+        lanes: Lanes::default(),
+        openings: Vec::new(),
+        last_tid: rows.trace.lines.len(),
     };
-    let mut last_plane = None;
-    for (index, line) in selection
-        .lines
-        .iter()
-        .map(|line| (line, &trace.lines[*line]))
-        .filter(|(_, line)| line.num_events > 0)
-    {
-        let (plane, pid, tid) = (trace.plane_of(line), line.plane + 1, index + 1);
-        if last_plane.replace(line.plane) != Some(line.plane) {
-            let host =
-                if trace.names.hosts.len() > 1 { trace.names.hosts.name(plane.host) } else { "" };
-            describe(
-                "process",
-                &format!("\"pid\":{pid}"),
-                format!("{host} {}", plane.header.name).trim_start(),
-                pid,
-            );
-        }
-        describe(
-            "thread",
-            &format!("\"pid\":{pid},\"tid\":{tid}"),
-            trace.names.lines.name(line.name),
-            tid,
-        );
-    }
-    events
+    let init = || vec![-1; names.stats.len()];
+    rows.write(init, |written, chunk| renderer.render(chunk, written), &mut threads)?;
+    threads.buffer.push_str("\n]}\n");
+    threads.flush_past(0)
 }
