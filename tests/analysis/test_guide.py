@@ -1,6 +1,7 @@
 """The guide's own scripts, before and after its fix, under each of its commands."""
 
 import gzip
+import importlib.util
 import json
 import re
 import shlex
@@ -17,11 +18,17 @@ COMMANDS = re.findall(r"^(?:\$ )?tfmsg (.*)", GUIDE, re.M)
 
 
 @pytest.mark.parametrize(
-    ("script", "fix", "loader"),
-    [(JAX, JAX_FIX, "load_batch (train.py:"), (TENSORFLOW, TENSORFLOW_FIX, "stage load ")],
+    ("framework", "script", "fix", "loader"),
+    [
+        ("jax", JAX, JAX_FIX, "load_batch (train.py:"),
+        ("tensorflow", TENSORFLOW, TENSORFLOW_FIX, "stage load "),
+    ],
     ids=["jax", "tensorflow"],
 )
-def test_each_step_of_the_guide_works(script, fix, loader, tmp_path):
+def test_each_step_of_the_guide_works(framework, script, fix, loader, tmp_path):
+    if not importlib.util.find_spec(framework):
+        pytest.skip(f"needs {framework}")
+
     def run(*arguments):
         command = [sys.executable, *arguments]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")

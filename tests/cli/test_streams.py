@@ -47,7 +47,8 @@ def start(tmp_path_factory):
 
     def start(words, unbuffered="", **options):
         return subprocess.run(
-            [sys.executable, "-m", "tfmsg", *words.split()],
+            # A limit on the size of files would leave bytecode cut.
+            [sys.executable, "-B", "-m", "tfmsg", *words.split()],
             cwd=folder,
             env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
             timeout=60,

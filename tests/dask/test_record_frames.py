@@ -85,6 +85,7 @@ def test_a_bad_record_raises_or_is_skipped(tmp_path):
 def test_lists_come_back_from_parquet_with_arrows_types(tmp_path):
     from dask.dataframe import read_parquet
 
+    pytest.importorskip("pyarrow", "19")  # Before it, pandas' name for the type always wins.
     (tmp_path / "train").write_bytes(frames([example(tokens=[1, 2])]))
     read_examples(tmp_path / "train").to_parquet(tmp_path / "out")
     frame = read_parquet(tmp_path / "out", dtype_backend="pyarrow")

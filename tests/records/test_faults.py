@@ -195,6 +195,8 @@ def test_a_record_that_is_not_the_message_is_placed_or_skipped(stored):
     assert loss.record == 1
 
 
+# An old Polars panics at a stream's error.
+OF_A_LIBRARY = (Exception, polars.exceptions.PanicException)
 CONSUMERS = {
     "to_pylist": lambda table: [row["id"] for row in table.to_pylist()],
     "to_arrow": lambda table: table.to_arrow()["id"].to_pylist(),
@@ -213,7 +215,7 @@ def test_no_consumer_loses_rows_in_silence(stored, consumer):
     with pytest.warns(tfmsg.DataLossWarning, match="record 4"):
         assert CONSUMERS[consumer](table) == [0, 1, 2, 3, 5]
     assert [loss.record for loss in table.losses] == [4]
-    raised = tfmsg.ChecksumError if consumer.startswith("to_") else Exception
+    raised = tfmsg.ChecksumError if consumer.startswith("to_") else OF_A_LIBRARY
     with pytest.raises(raised, match="record 4"):
         CONSUMERS[consumer](tfmsg.read_examples(path, {"id": "int64"}, batch_size=2))
 

@@ -17,12 +17,15 @@ def command(words):
 
 
 def python(*parts, **limits):
-    """The command that runs these parts. They can use `tfmsg` and `command(words)`."""
+    """The command that runs these parts. They can use `tfmsg` and `command(words)`.
+
+    It writes no bytecode, which a limit on the size of files would leave cut for later tests.
+    """
     caps = [
         f"resource.setrlimit(resource.{name}, ({value}, {value}))"
         for name, value in {"RLIMIT_CORE": 0, **limits}.items()
     ]
-    return [sys.executable, "-c", "\n".join(["import resource", *caps, _START, *parts])]
+    return [sys.executable, "-B", "-c", "\n".join(["import resource", *caps, _START, *parts])]
 
 
 def output_of(folder, *parts, **limits):

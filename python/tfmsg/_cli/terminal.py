@@ -34,7 +34,8 @@ def show_progress(share: float | None) -> None:
     """Show on a terminal how far a long pass has come, or else how long the command has run."""
     global _bar
     seconds = time.monotonic() - _started
-    if seconds <= _QUIET_SECONDS or not sys.stderr.isatty():
+    # While a bar shows, rich stands in for stderr, and in version 14 says that it is no terminal.
+    if seconds <= _QUIET_SECONDS or not (_bar or sys.stderr.isatty()):
         return
     from rich import columns, console, live, progress_bar
 
