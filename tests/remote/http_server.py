@@ -11,10 +11,14 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         self._answer()
 
     def do_GET(self):
-        self.wfile.write(self._answer())
+        data = self._answer()
+        with contextlib.suppress(ConnectionError):
+            self.wfile.write(data)
 
     def _answer(self):
         server, status = self.server, 200
+        server.on_request(self)
+        first = 0
         data, headers = server.files.get(self.path, (None, {}))
         asked = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
         if data is None:
@@ -35,7 +39,10 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         ).items():
             self.send_header(*header)
         self.end_headers()
-        server.sent_bytes += len(data) * (self.command == "GET")
+        if self.command == "GET":
+            with server.lock:
+                server.sent_bytes += len(data)
+                server.sent.append((self.path, first, first + len(data)))
         return data
 
     def log_message(self, *_):
@@ -48,10 +55,14 @@ class Server(http.server.ThreadingHTTPServer):
     # The status of a HEAD that tells nothing; 0 is a success with no length.
     head = longest_range = None
     sent_bytes = 0
+    request_queue_size = 64
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.files = {}
+        self.files, self.lock = {}, threading.Lock()
+        # The path, start and end of each body.
+        self.sent = []
+        self.on_request = lambda request: None
 
     def put(self, path, data, headers=()):
         self.files[path] = data, dict(headers)

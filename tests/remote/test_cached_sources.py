@@ -83,13 +83,13 @@ def test_a_reply_of_another_size_is_an_error(sent):
 def test_ctrl_c_does_not_wait_for_requests_that_stall(tmp_path):
     code = """
 import os, threading, time
-all_there = threading.Barrier(8, lambda: os.kill(os.getpid(), signal.SIGINT))
+all_there = threading.Barrier(8, lambda: os.kill(os.getpid(), signal.SIGINT), 30)
 def read(start, end):
     all_there.wait()
     while True:
         time.sleep(0.01)
 try:
-    tfmsg._native.Source.from_remote("in", 1 << 30, read).cached().prefetch([(0, 1 << 30)])
+    tfmsg._native.Source.from_remote("in", 8 << 20, read).cached().prefetch([(0, 8 << 20)])
 except KeyboardInterrupt:
     print("stopped")
 """

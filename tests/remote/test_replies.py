@@ -12,6 +12,7 @@ import pytest
 import tfmsg
 import tfmsg.dask
 from records.framed import frames
+from tfmsg._storage import locate
 
 from ..storage.files import ids, ids_in, log, trace
 from .test_url_forms import zipped
@@ -100,3 +101,17 @@ def test_a_glob_matches_the_links_of_an_index_page(http):
     page = b'<a href="../">up</a> <a href="?C=N">name</a> <a href="a-1">1</a> <a href="a-2">2</a>'
     http.put("/d/a-1", ids(1)), http.put("/d/a-2", ids(2))
     assert ids_in(http.put("/d/", page, {"Content-Type": "text/html"}) + "a-*") == [1, 2]
+
+
+def test_an_encoded_body_that_inflates_without_measure_is_refused(http):
+    pytest.importorskip("aiohttp", "3.13")
+    url = http.put("/train", gzip.compress(bytes(300 << 20), 1), {"Content-Encoding": "gzip"})
+    with pytest.raises(tfmsg.LimitError, match="/train: it inflates past"):
+        tfmsg.read_records(url)
+
+
+def test_threads_that_meet_a_server_with_no_ranges_fetch_the_file_once(http):
+    http.has_ranges = False
+    source = locate(http.put("/train", data := os.urandom(9 << 20))).open().cached()
+    source.prefetch([(0, len(data))])
+    assert (source.read(0, len(data)), http.sent_bytes) == (data, len(data))

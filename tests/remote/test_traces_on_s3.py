@@ -19,14 +19,16 @@ def test_a_remote_trace_equals_the_local_one(s3, bucket, pack):
     assert remote.events(nesting=True).to_pylist() == local.events(nesting=True).to_pylist()
 
 
-def test_a_large_trace_is_fetched_once_in_ranges_of_16_mib(s3, bucket):
+def test_a_large_trace_is_fetched_for_the_first_query_alone(s3, bucket):
     events = (event("copy", index, 1, payload=bytes([index]) * 10**6) for index in range(40))
     url = s3.put(f"{bucket}/big.xplane.pb", space_of(line(*events)).SerializeToString())
     trace = tfmsg.open_trace(url, storage_options=s3.options)
     assert column(trace.top(), "count") == [40]
+    downloads = s3.downloads(url)
     payloads = column(trace.events(stats=["payload"]), "payload")
     assert payloads == [bytes([index]) * 10**6 for index in range(40)]
-    assert s3.downloads(url) == ["206"] * 3
+    assert s3.downloads(url) == downloads
+    assert set(downloads) == {"206"}
 
 
 def test_a_log_directory_gives_its_newest_run_or_the_one_named(s3, bucket):

@@ -17,7 +17,9 @@ const BLOCK_BYTES: u64 = 64 << 10;
 const JOINED_BLOCKS: usize = 4;
 /// How many blocks a request has when a large range is split.
 const LEAST_BLOCKS: usize = 16;
-const MOST_BLOCKS: usize = 128;
+const MOST_BLOCKS: usize = 768;
+/// Bounds the memory of a reader that holds each reply whole.
+const MOST_BLOCKS_AT_ONCE: usize = 4 * MOST_BLOCKS;
 
 /// A remote object, read in ranges. Any threads may call it at once.
 pub trait RangeReader: Send + Sync {
@@ -155,5 +157,6 @@ pub fn fetch(
     }
     let complete = |(): &mut (), job: usize| requests[job].0.complete(requests[job].1.clone());
     let count = |job: usize, ()| advance(job as u64 + 1, requests.len() as u64);
-    parallel::in_order(REQUESTS_AT_ONCE, requests.len(), || (), complete, count).map(drop)
+    let threads = REQUESTS_AT_ONCE.min(MOST_BLOCKS_AT_ONCE / step);
+    parallel::in_order(threads, requests.len(), || (), complete, count).map(drop)
 }

@@ -3,13 +3,14 @@
 import contextlib
 import os
 import threading
+import types
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tfmsg import _native
-from tfmsg._errors import LimitError
 from tfmsg._extras import need
 from tfmsg._storage.location import Location
+from tfmsg._storage.remote import refuse_bomb
 from tfmsg._storage.stores import Stored
 
 _BLOCK_BYTES, _BLOCKS_KEPT = 4 << 20, 8
@@ -25,20 +26,6 @@ def _seekable(source: _native.Source) -> Any:
         _BLOCK_BYTES, source.read, source.size_bytes, _BLOCKS_KEPT
     )
     return file
-
-
-class _Inflating:
-    """Reads a compressed tar, and refuses a bomb."""
-
-    def __init__(self, file: Any, archive: Location) -> None:
-        self._file, self._name = file, archive.name
-        self._most_bytes = max(256 << 20, _GREATEST_RATIO * archive.size_bytes)
-
-    def read(self, size: int) -> bytes:
-        if self._file.tell() > self._most_bytes:
-            cause = f"the archive inflates past {self._most_bytes} bytes; unpack it first"
-            raise LimitError(f"{self._name}: {cause}", self._name)
-        return bytes(self._file.read(size))
 
 
 class Archive:
@@ -61,29 +48,33 @@ class Archive:
             yield made[0]
 
     def _open(self) -> Any:
-        source, options = self.file.open(), dict(self._options)
+        source, options, name = self.file.open(), dict(self._options), self.file.name
         named = need("fsspec.utils", "remote").infer_compression(self.file.file_name)
+        compression = options.pop("compression", named) if self.protocol == "tar" else None
         # A tar is listed by going through all of it, and going back inflates it from its start.
-        if self.protocol == "tar":
-            compression = options.pop("compression", named)
-            if compression or not self.file.on_disk:
-                inflate = need("fsspec.compression", "remote").compr[compression]
-                plain = _Inflating(inflate(_seekable(source), mode="rb"), self.file)
-                source = _native.Source.from_file(plain, self.file.name)
+        if compression or (self.protocol == "tar" and not self.file.on_disk):
+            inflate = need("fsspec.compression", "remote").compr[compression]
+            plain, most_bytes = (
+                inflate(_seekable(source), mode="rb"),
+                source.size_bytes * _GREATEST_RATIO,
+            )
+
+            def read(size: int) -> Any:
+                refuse_bomb(name, plain.tell(), most_bytes)
+                return plain.read(size)
+
+            source = _native.Source.from_file(types.SimpleNamespace(read=read), name)
         return need("fsspec", "remote").filesystem(self.protocol, fo=_seekable(source), **options)
 
 
 class Member(Stored):
-    _keeps_spool = False
-
     def __init__(self, archive: Archive, path: str) -> None:
         self._archive = archive
         # Runs in two archives are two runs, so the archive counts as a folder above them.
         super().__init__(archive.protocol, path, str(archive.file.address), {}, archive.file.parts)
 
-    def move_to(self, path: str) -> None:
-        super().move_to(path)
-        self.name = f"{self.name.partition('::')[0]}::{self._archive.file.name}"
+    def _redacted(self) -> str:
+        return f"{super()._redacted().partition('::')[0]}::{self._archive.file.name}"
 
     @property
     def on_disk(self) -> os.stat_result | None:
@@ -93,8 +84,8 @@ class Member(Stored):
         with self._archive.held() as filesystem:
             return filesystem, self.given_path.strip("/")
 
-    def _fetch(self, start: int, end: int, may_grow: bool) -> None:
-        return None
+    def _is_read_whole(self) -> bool:
+        return True
 
     def _fetch_whole(self, may_grow: bool) -> _native.Source:
         with self._archive.held() as filesystem, filesystem.open(self._resolve()[1], "rb") as file:

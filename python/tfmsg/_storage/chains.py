@@ -32,7 +32,9 @@ def locate_url(url: str, options: Mapping[str, Any], archives: dict[str, Any]) -
     own = {**further.pop(protocol, {}), **own}
     if protocol in caches.PROTOCOLS:
         original = locate_url(rest, further, archives)
-        return caches.Cached(protocol, original, own) if isinstance(original, Remote) else original
+        if isinstance(original, Remote):
+            return original.behind(caches.Cache(protocol, own))
+        return original
     if (key := f"{protocol}::{rest}") not in archives:
         archives[key] = Archive(protocol, locate_url(rest, further, archives), own)
     return Member(archives[key], path)

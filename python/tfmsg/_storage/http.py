@@ -4,39 +4,60 @@ Requests are made here because that filesystem calls every failure a missing fil
 tell a reply's status or headers.
 """
 
+import asyncio
 import contextlib
 import email.utils
 import errno
 import re
-import types
 import urllib.parse
+import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tfmsg import _native
 from tfmsg._extras import need
 from tfmsg._storage.location import Location, Status
-from tfmsg._storage.remote import Remote
+from tfmsg._storage.remote import Remote, refuse_bomb
 
 _VERSION_HEADERS = ("ETag", "Digest", "Content-MD5", "Last-Modified")
 _ERRORS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT}
 _PARTIAL, _PAST_THE_END = 206, 416
 _LEGAL_IN_URL = "!#$%&'()*+,/:;=?@[]~"
+_PART_BYTES = 1 << 20
+# As the default of `max_decompressed_bytes`.
+_GREATEST_RATIO = 200
 
 
-def _is_encoded(reply: Any) -> bool:
-    return reply.headers.get("Content-Encoding", "") not in ("", "identity")
+class _Reply:
+    """A reply whose head has come. Its connection goes back once nothing holds this."""
 
+    def __init__(self, reply: Any, loop: Any, name: str) -> None:
+        self._body, self._loop, self._name = reply.content, loop, name
+        weakref.finalize(self, loop.call_soon_threadsafe, reply.release)
+        self.code, self.headers, size_bytes = reply.status, reply.headers, reply.content_length
+        self.is_encoded = self.headers.get("Content-Encoding", "") not in ("", "identity")
+        if self.code in (_PARTIAL, _PAST_THE_END):
+            total = self.headers.get("Content-Range", "").rpartition("/")[2]
+            size_bytes = int(total) if total.isdecimal() else None
+        marks = ((key, self.headers[key]) for key in _VERSION_HEADERS if key in self.headers)
+        changed = email.utils.parsedate_tz(self.headers.get("Last-Modified"))
+        changed_s = email.utils.mktime_tz(changed) if changed else 0
+        size_bytes = None if self.is_encoded else size_bytes
+        self.status = Status("file", size_bytes, next(marks, None), changed_s)
 
-def _status_of(reply: Any) -> Status:
-    size_bytes = reply.content_length
-    if reply.status in (_PARTIAL, _PAST_THE_END):
-        total = reply.headers.get("Content-Range", "").rpartition("/")[2]
-        size_bytes = int(total) if total.isdecimal() else None
-    marks = ((name, reply.headers[name]) for name in _VERSION_HEADERS if name in reply.headers)
-    changed = email.utils.parsedate_tz(reply.headers.get("Last-Modified"))
-    changed_s = email.utils.mktime_tz(changed) if changed else 0
-    return Status("file", None if _is_encoded(reply) else size_bytes, next(marks, None), changed_s)
+    def read(self, size: int) -> Any:
+        # aiohttp inflates an encoded body, and counts the bytes as sent from version 3.13 on.
+        sent_bytes = getattr(self._body, "total_raw_bytes", self._body.total_bytes)
+        refuse_bomb(self._name, self._body.total_bytes, _GREATEST_RATIO * sent_bytes)
+        try:
+            return need("fsspec.asyn", "remote").sync(self._loop, self._body.readexactly, size)
+        except asyncio.IncompleteReadError as end:
+            return end.partial
+
+    def parts(self, size: int) -> Iterator[bytes]:
+        while size and (part := self.read(min(size, _PART_BYTES))):
+            size -= len(part)
+            yield part
 
 
 class Http(Remote):
@@ -53,11 +74,8 @@ class Http(Remote):
         need("aiohttp", "remote")
         return need("fsspec", "remote").filesystem("http", **self._options)
 
-    @contextlib.contextmanager
-    def _request(self, method: str, span: tuple[int, int] | None = None) -> Iterator[Any]:
-        """The reply's head, with `read(size)` for its body."""
-        filesystem, sync = self._filesystem(), need("fsspec.asyn", "remote").sync
-        url = self.address
+    def _request(self, method: str, span: tuple[int, int] | None = None) -> _Reply:
+        filesystem, url = self._filesystem(), self._url
         if filesystem.encoded:
             url = urllib.parse.quote(url, safe=_LEGAL_IN_URL)
         headers = {**filesystem.kwargs.get("headers", {}), "Accept-Encoding": "identity"}
@@ -69,64 +87,52 @@ class Http(Remote):
             options = {**filesystem.kwargs, "headers": headers}
             return await session.request(method, filesystem.encode_url(url), **options)
 
-        async def finish() -> None:
-            reply.release()
-
-        reply = sync(filesystem.loop, send)
-        try:
-            if reply.status >= 300 and not (span and reply.status == _PAST_THE_END):
-                code = _ERRORS.get(reply.status, errno.EIO)
-                raise OSError(code, f"HTTP {reply.status} {reply.reason}", self.name)
-            yield types.SimpleNamespace(
-                status=reply.status,
-                headers=reply.headers,
-                content_length=reply.content_length,
-                read=lambda size=-1: sync(filesystem.loop, reply.content.read, size),
-            )
-        finally:
-            sync(filesystem.loop, finish)
+        sent = need("fsspec.asyn", "remote").sync(filesystem.loop, send)
+        reply = _Reply(sent, filesystem.loop, self.name)
+        if reply.code >= 300 and not (span and reply.code == _PAST_THE_END):
+            cause = f"HTTP {reply.code} {sent.reason}"
+            raise OSError(_ERRORS.get(reply.code, errno.EIO), cause, self.name)
+        return reply
 
     def describe(self) -> Status:
         if "*" in self.given_path and not self._after:
             return Status("missing")  # A glob, for which a server would only have an error.
-        with contextlib.suppress(OSError), self._naming(), self._request("HEAD") as reply:
-            if (status := _status_of(reply)).size_bytes:
+        with contextlib.suppress(OSError), self._naming():
+            if (status := self._request("HEAD").status).size_bytes:
                 return status
         # A URL can be signed for GET alone, and some servers give every HEAD a length of 0.
-        try:
-            with self._naming(), self._request("GET", (0, 1)) as reply:
-                return _status_of(reply)
-        except FileNotFoundError:
-            return Status("missing")
+        with contextlib.suppress(FileNotFoundError), self._naming():
+            return self._request("GET", (0, 1)).status
+        return Status("missing")
 
-    def _check_reply(self, reply: Any, may_grow: bool) -> None:
+    def _checked(self, reply: _Reply, may_grow: bool) -> _Reply:
         """A reply need not repeat all that the first one told."""
-        now, then = _status_of(reply), self.status
+        now, then = reply.status, self.status
         is_told = None not in (now.size_bytes, then.size_bytes)
         version = then.version
-        if isinstance(version, tuple) and not _is_encoded(reply):
+        if isinstance(version, tuple) and not reply.is_encoded:
             version = version[0], reply.headers.get(*version)
         self._check(Status("file", (now if is_told else then).size_bytes, version), may_grow)
+        return reply
 
-    def _fetch(self, start: int, end: int, may_grow: bool) -> bytes | None:
-        with self._request("GET", (start, end)) as reply:
-            if _is_encoded(reply):
-                return None
-            self._check_reply(reply, may_grow)
-            if reply.status == _PAST_THE_END:
-                raise self._changed()
-            if reply.status != _PARTIAL:
-                self._spool = _native.Source.from_file(reply, self.name)
-                return None
-            first = re.search(r"\d+", reply.headers.get("Content-Range", str(start)))
-            if first is None or int(first[0]) > start:
-                return None
-            return bytes(reply.read()[start - int(first[0]) : end - int(first[0])])
+    def _fetch(self, start: int, end: int, may_grow: bool) -> Iterator[bytes] | None:
+        if (reply := self._request("GET", (start, end))).is_encoded:
+            return None
+        if self._checked(reply, may_grow).code == _PAST_THE_END:
+            raise self._changed()
+        if reply.code != _PARTIAL:
+            with self._lock():
+                self._spool = self._spool or _native.Source.from_file(reply, self.name)
+            return None
+        first = re.search(r"\d+", reply.headers.get("Content-Range", str(start)))
+        if first is None or int(first[0]) > start:
+            return None
+        for _ in reply.parts(start - int(first[0])):
+            pass
+        return reply.parts(end - start)
 
     def _fetch_whole(self, may_grow: bool) -> _native.Source:
-        with self._request("GET") as reply:
-            self._check_reply(reply, may_grow)
-            return _native.Source.from_file(reply, self.name)
+        return _native.Source.from_file(self._checked(self._request("GET"), may_grow), self.name)
 
     def entries(self) -> dict[str, Location]:
         """The links of an index page."""

@@ -1,16 +1,21 @@
 """The files that a list, a glob or a folder stands for: each once, and none lost in silence."""
 
 import collections
+import contextlib
 import errno
 import fnmatch
+import functools
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import TypeVar
 from warnings import warn
 
+from tfmsg import _native
 from tfmsg._storage.location import Location, StorageOptions
 from tfmsg._storage.resolving import is_single, locate
 
 OnError = Callable[[OSError], None] | None
+_T = TypeVar("_T")
 
 # Output that Spark has not committed, and what file systems and archivers keep for themselves.
 _NEVER_DATA = ("_temporary", "__MACOSX", "lost+found", "System Volume Information", "$RECYCLE.BIN")
@@ -18,6 +23,22 @@ _NEVER_DATA = ("_temporary", "__MACOSX", "lost+found", "System Volume Informatio
 
 def is_hidden(name: str) -> bool:
     return name.startswith(".")
+
+
+def at_once(ask: Callable[[Location], _T], locations: Sequence[Location]) -> list[_T]:
+    """The answer for each. Where that takes requests, several are under way at once."""
+    if sum(location.is_remote for location in locations) < 3:
+        return list(map(ask, locations))
+    # The first goes alone, so that the others find the store's session made.
+    return [ask(locations[0]), *_native.map_at_once(ask, locations[1:])]
+
+
+def described(locations: list[Location]) -> list[Location]:
+    """Asks ahead about remote files. A failure is left for the one who needs that file to meet."""
+    with contextlib.suppress(OSError):
+        unknown = [one for one in locations if one.is_remote and not one.is_listed_as_folder]
+        at_once(lambda location: location.status, unknown if unknown[1:] else [])
+    return locations
 
 
 def expand(sources: object, storage_options: StorageOptions = None) -> list[Location]:
@@ -41,7 +62,7 @@ def expand(sources: object, storage_options: StorageOptions = None) -> list[Loca
     if len(named) < named.total():
         twice = next(location for location in found if named[location.identity] > 1)
         warn(f"{twice.name} is given more than once, and is read once", stacklevel=4)
-    return found
+    return described(found)
 
 
 def each_once(locations: Iterable[Location]) -> list[Location]:
@@ -75,8 +96,9 @@ def _matches(pattern: Location) -> list[Location]:
     while names and (names[-1] in ("", "**") or names[-2:] == ["**", "*"]):
         names.pop()
     for name in names:
-        found = each_once(match for folder in found for match in _step(folder, name))
-    found = [match for match in found if match.is_link or match.is_folder or match.exists]
+        steps = at_once(functools.partial(_step, name=name), found)
+        found = each_once(match for matches in steps for match in matches)
+    found = [one for one in described(found) if one.is_link or one.is_folder or one.exists]
     if not found:
         raise FileNotFoundError(errno.ENOENT, "No file matches the pattern", pattern.name)
     return in_order(found)

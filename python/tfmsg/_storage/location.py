@@ -55,6 +55,8 @@ class Location(abc.ABC):
     # The part of the argument in which wildcards count.
     given_path = ""
     storage_options: StorageOptions = None
+    # Whether asking about it may wait for a request.
+    is_remote = False
     # What a listing has told, which spares a request.
     is_listed_as_folder: bool | None = None
     _status: Status | None = None
@@ -72,6 +74,10 @@ class Location(abc.ABC):
     def open_later(self, *, may_grow: bool = False) -> tuple[object, ...] | _native.Source:
         """As `open`, for a reader of more files than a process may hold open."""
         return self.open(may_grow=may_grow)
+
+    def open_cached(self) -> _native.Source:
+        """As `open`, for a reader that goes back and forth: no byte is fetched twice."""
+        return self.open()
 
     def _no_file(self) -> OSError:
         code = errno.EISDIR if self.exists else errno.ENOENT

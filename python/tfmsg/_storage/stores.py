@@ -37,7 +37,7 @@ class Stored(Remote):
 
     def _resolve(self) -> tuple[Any, str]:
         """The filesystem and the path in it. fsspec keeps its instances apart by process."""
-        filesystem, path = need("fsspec.core", "remote").url_to_fs(self.address, **self._options)
+        filesystem, path = need("fsspec.core", "remote").url_to_fs(self._url, **self._options)
         # A job may still be writing there, and fsspec would remember a listing for good.
         filesystem.invalidate_cache(path)
         return filesystem, path
@@ -58,13 +58,13 @@ class Stored(Remote):
         version = next((str(info[key]) for key in _TAG_KEYS if info.get(key)), changed_s or None)
         return Status("file", None if is_inflated else info.get("size"), version, changed_s)
 
-    def _fetch(self, start: int, end: int, may_grow: bool) -> bytes | None:
+    def _fetch(self, start: int, end: int, may_grow: bool) -> list[bytes] | None:
         filesystem, path = self._resolve()
         data = bytes(filesystem.cat_file(path, start=start, end=end))
         # A file's head alone mixes no versions, and the parts after it are checked.
         if start > 0 or len(data) != end or end == self.status.size_bytes:
             self._check(self.describe(), may_grow)
-        return data if len(data) <= end - start else None
+        return [data] if len(data) <= end - start else None
 
     def _fetch_whole(self, may_grow: bool) -> _native.Source:
         filesystem, path = self._resolve()

@@ -9,10 +9,13 @@ from warnings import warn
 from tfmsg import _native
 from tfmsg._errors import TruncatedError
 from tfmsg._storage import Location, StorageOptions, expand
-from tfmsg._storage.listing import each_once
+from tfmsg._storage.listing import at_once, each_once
 from tfmsg._storage.local import InMemory
 from tfmsg._storage.resolving import is_single
-from tfmsg._traces.runs import choose, host_of, is_riegeli, runs_below
+from tfmsg._traces.runs import Fetched, choose, host_of, is_riegeli, newest_first, runs_below
+
+# A trace of more files than this opens each on need.
+_MOST_HELD_OPEN = 16
 
 
 class Found(NamedTuple):
@@ -38,30 +41,37 @@ def _with_spaces_as_bytes(source: object) -> object:
 
 
 def find(
-    source: object, run: str | None, options: StorageOptions, limits: _native.Limits | None
+    source: object,
+    run: str | None,
+    options: StorageOptions,
+    limits: _native.Limits | None,
+    fetched: Fetched,
 ) -> Found:
     found = Found([], [], [], [])
     for single in expand(_with_spaces_as_bytes(source), options):
         if not single.is_folder:
             found.files.append(single)
             continue
-        runs = runs_below(single, limits)
+        runs = runs_below(single, limits, fetched)
         capture = choose(runs, run, single)
         files = [file for member in capture for file in member.files]
         found.files.extend(files)
         found.unnamed.extend(files)
         found.runs.extend(member.path for member in capture)
-        others = [other for other in runs if other not in capture]
-        others.sort(key=lambda other: other.age if others[1:] else 0, reverse=True)
+        others = newest_first([other for other in runs if other not in capture])
         found.other_runs.extend(other.path for other in others)
     if run is not None and not found.runs:
         raise ValueError("run chooses within a log directory, and the source is not one")
     return found._replace(files=each_once(found.files))
 
 
-def as_input(file: Location) -> tuple[_native.Source, str, bool]:
-    """Its bytes, the host to assume, and whether it may be empty."""
-    source = file.open()
+def as_inputs(files: list[Location], fetched: Fetched) -> list[tuple[_native.Source, str, bool]]:
+    """For each its bytes, the host to assume, and whether it may be empty."""
+    is_many = len(files) > _MOST_HELD_OPEN
+    return at_once(lambda f: _as_input(f, fetched[f].pooled() if is_many else fetched[f]), files)
+
+
+def _as_input(file: Location, source: _native.Source) -> tuple[_native.Source, str, bool]:
     if not source.size_bytes and file.address and file.status.kind == "file":
         beside = file.parent.join(f"{host_of(file)}.trace.json.gz")
         if file.on_disk and beside.exists:

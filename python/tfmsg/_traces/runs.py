@@ -10,7 +10,7 @@ from functools import cached_property
 from tfmsg import _native
 from tfmsg._errors import DecodeError
 from tfmsg._storage import Location
-from tfmsg._storage.listing import each_once, walk
+from tfmsg._storage.listing import at_once, described, each_once, walk
 from tfmsg._traces.filters import checked
 
 _ENDINGS = tuple(f"xplane.{a}{b}" for a in ("pb", "riegeli") for b in ("", ".gz", ".zlib"))
@@ -31,23 +31,43 @@ def is_riegeli(file: Location) -> bool:
     return "xplane.riegeli" in file.file_name.lower()
 
 
+class Fetched(dict[Location, _native.Source]):
+    """The remote files that one call has opened, so that it fetches no byte of them twice."""
+
+    def __missing__(self, file: Location) -> _native.Source:
+        if (source := file.open_cached()).is_remote:
+            self[file] = source
+        return source
+
+
 class Run:
     """A folder of traces. `path` leads to it from the log directory."""
 
     def __init__(
-        self, folder: Location, path: str, files: list[Location], limits: _native.Limits | None
+        self,
+        folder: Location,
+        path: str,
+        files: list[Location],
+        limits: _native.Limits | None,
+        fetched: Fetched,
     ) -> None:
-        self.name, self.path, self._limits = folder.file_name, path, limits
+        self.name, self.path, self._limits, self._fetched = folder.file_name, path, limits, fetched
         self.is_profilers = folder.parts[-3:-1] == ("plugins", "profile")
         # A compressed copy beside its original is the same trace.
         by_host = {(host_of(file), is_riegeli(file)): file for file in reversed(files)}
         self.files = [file for file in files if by_host[host_of(file), is_riegeli(file)] is file]
+        self._period: list[tuple[int, int] | None] = []
 
-    @cached_property
+    @property
     def stated_period_ns(self) -> tuple[int, int] | None:
         """When its first host was recorded, if the trace tells."""
+        # Not `cached_property`, whose one lock in Python 3.11 would make all threads take turns.
+        self._period = self._period or [self._read_period_ns()]
+        return self._period[0]
+
+    def _read_period_ns(self) -> tuple[int, int] | None:
         try:
-            source = self.files[0].open()
+            source = self._fetched[self.files[0]]
             start, stop = _native.stated_period_ns(source, self._limits)
             if stop is None and (start is not None or source.size_bytes < 1 << 20):
                 return _period_of_events(source, self._limits)
@@ -99,29 +119,41 @@ def _period_of_events(
     return start, start + max(ends_ps, default=0) // 1000 + 1
 
 
-def runs_below(folder: Location, limits: _native.Limits | None) -> list[Run]:
+def runs_below(folder: Location, limits: _native.Limits | None, fetched: Fetched) -> list[Run]:
     runs = []
     for inner, files in walk(folder):
         if traces := each_once(f for f in files if f.file_name.lower().endswith(_ENDINGS)):
             path = "/".join(inner.parts[len(folder.parts) :]) or "."
-            runs.append(Run(inner, path, traces, limits))
+            runs.append(Run(inner, path, traces, limits, fetched))
     if not runs:
         cause = "No trace (*.xplane.pb or *.xplane.riegeli) in or below the directory"
         raise FileNotFoundError(errno.ENOENT, cause, folder.name)
     return sorted(runs, key=lambda run: run.path)
 
 
+def newest_first(runs: list[Run]) -> list[Run]:
+    if len(runs) < 2:
+        return runs
+    by_file = {run.files[0]: run for run in runs}
+    at_once(lambda file: by_file[file].stated_period_ns, list(by_file))
+    undated = [run for run in runs if not (run.stated_period_ns or run.named_time_ns)]
+    described([file for run in undated for file in run.files])
+    return sorted(runs, key=lambda run: run.age, reverse=True)
+
+
 def choose(runs: list[Run], wanted: str | None, folder: Location) -> list[Run]:
     """The capture of the newest run or of the one with this name, or the one run at this path."""
+    if {run.name for run in runs} == {runs[0].name if wanted is None else wanted}:
+        return runs  # One capture, whatever their times.
     if wanted is None:
-        capture = [max(runs, key=lambda run: run.age) if runs[1:] else runs[0]]
+        capture = newest_first(runs)[:1]
     elif not (capture := [run for run in runs if run.name == wanted]):
         if at_path := [run for run in runs if run.path == wanted.rstrip("/")]:
             return at_path
         known = ", ".join(run.path for run in runs)
         cause = f"No run {wanted!r} (the runs are {known})"
         raise FileNotFoundError(errno.ENOENT, cause, folder.name)
-    rest = [run for run in runs if run not in capture]
+    rest = [run for run in newest_first(runs) if run not in capture]
     for member in capture:  # It grows meanwhile.
         capture += (joined := [run for run in rest if member.is_captured_with(run)])
         rest = [run for run in rest if run not in joined] if joined else rest

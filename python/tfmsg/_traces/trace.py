@@ -15,6 +15,7 @@ from tfmsg._table import Table
 from tfmsg._traces import files as trace_files
 from tfmsg._traces.filters import Filters, checked
 from tfmsg._traces.opened import Opened
+from tfmsg._traces.runs import Fetched
 
 if TYPE_CHECKING:
     from tfmsg.protos.tensorflow.profiler import XSpace
@@ -39,26 +40,31 @@ def open_trace(
 
     >>> open_trace("logs/").top(limit=10)
     """
-    found = trace_files.find(source, run, storage_options, limits)
+    found = trace_files.find(source, run, storage_options, limits, fetched := Fetched())
     options: dict[str, Any] = {
         "salvage": salvage,
         "threads": threads,
         "compression": compression,
         "limits": limits,
     }
-    native = index(found.files, **options)
+    native = index(found.files, fetched, **options)
     if len(files := trace_files.without_copies(found, native)) < len(found.files):
-        native = index(files, **options)
+        native = index(files, fetched, **options)
     trace = Trace(native, found._replace(files=files), options)
     warn_of(trace.losses, stacklevel=2)
     return trace
 
 
 def index(
-    files: list[Location], *, threads: int | None, chunk_bytes: int | None = None, **options: Any
+    files: list[Location],
+    fetched: Fetched | None = None,
+    *,
+    threads: int | None,
+    chunk_bytes: int | None = None,
+    **options: Any,
 ) -> _native.Trace:
     threads = integer("threads", threads, least=1)
-    inputs = [trace_files.as_input(file) for file in files]
+    inputs = trace_files.as_inputs(files, Fetched() if fetched is None else fetched)
     return _native.Trace(inputs, threads=threads, chunk_bytes=chunk_bytes, **options)
 
 

@@ -20,6 +20,7 @@ from tfmsg._storage import Path, StorageOptions
 from tfmsg._table import Table
 from tfmsg._traces import files as trace_files
 from tfmsg._traces.filters import Filters, checked
+from tfmsg._traces.runs import Fetched
 from tfmsg._traces.trace import index, open_trace, opened, stat_requests
 from tfmsg.dask._surveys import File, from_parts, in_tasks, shared_files, to_frame
 from tfmsg.protos.tensorflow.profiler import XSpace
@@ -67,7 +68,7 @@ def read_trace_events(
         "compression": compression,
         "limits": limits,
     }
-    found = trace_files.find(source, run, storage_options, limits)
+    found = trace_files.find(source, run, storage_options, limits, Fetched())
     files = shared_files(found.files)
     untyped = [name for name, stat_type in types.items() if stat_type is None]
     surveys = in_tasks(functools.partial(_survey, options, chosen, untyped), files)
