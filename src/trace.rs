@@ -7,7 +7,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tfmsg_messages::View;
-use tfmsg_profile::{Argument, ExportFormat, Filter, Profile};
+use tfmsg_profile::{Argument, ExportFormat, Filter, OpenTrace};
 use tfmsg_table::ColumnType;
 use tfmsg_trace::{Input, OpenOptions, Outline, Selection, StatRequest, TopOptions};
 
@@ -19,7 +19,7 @@ use crate::streams;
 use crate::table::{LossFields, Table};
 
 #[pyclass(module = "tfmsg._native", frozen)]
-pub struct Trace(Arc<Profile>);
+pub struct Trace(OpenTrace);
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -54,15 +54,15 @@ enum Given {
     Trace(Py<Trace>),
 }
 
-impl From<Given> for Argument {
-    fn from(given: Given) -> Self {
-        match given {
-            Given::Flag(flag) => Self::Flag(flag),
-            Given::Whole(number) => Self::Whole(number),
-            Given::Real(number) => Self::Real(number),
-            Given::Text(text) => Self::Text(text),
-            Given::Trace(trace) => Self::Profile(trace.get().0.clone()),
-        }
+impl Given {
+    fn into_argument(self, py: Python) -> PyResult<Argument> {
+        Ok(match self {
+            Self::Flag(flag) => Argument::Flag(flag),
+            Self::Whole(number) => Argument::Whole(number),
+            Self::Real(number) => Argument::Real(number),
+            Self::Text(text) => Argument::Text(text),
+            Self::Trace(trace) => Argument::Profile(released(py, || trace.get().0.whole())?),
+        })
     }
 }
 
@@ -94,40 +94,39 @@ impl Trace {
             may_be_empty,
         };
         let inputs = inputs.into_iter().map(input).collect();
-        released(py, || tfmsg_trace::Trace::open(inputs, options))
-            .map(|trace| Self(Arc::new(Profile::new(trace))))
+        released(py, || OpenTrace::open(inputs, options)).map(Self)
     }
 
     fn hosts(&self) -> Vec<&str> {
-        self.0.trace.hosts()
+        self.0.outline().hosts()
     }
 
     fn hosts_by_input(&self) -> Vec<Vec<&str>> {
-        self.0.trace.hosts_by_input()
+        self.0.outline().hosts_by_input()
     }
 
     fn copies(&self, py: Python) -> PyResult<Vec<(usize, usize)>> {
-        released(py, || self.0.trace.copies())
+        released(py, || self.0.copies())
     }
 
-    fn num_events(&self) -> u64 {
-        self.0.trace.num_events()
+    fn num_events(&self, py: Python) -> PyResult<u64> {
+        released(py, || Ok(self.0.whole()?.trace.numbering()?.total()))
     }
 
-    fn start_time_ns(&self) -> Option<i64> {
-        self.0.trace.start_time_ns
+    fn start_time_ns(&self, py: Python) -> PyResult<Option<i64>> {
+        released(py, || self.0.start_time_ns())
     }
 
     fn errors(&self) -> Vec<&str> {
-        self.0.trace.errors()
+        self.0.outline().errors()
     }
 
     fn warnings(&self) -> Vec<&str> {
-        self.0.trace.warnings()
+        self.0.outline().warnings()
     }
 
     fn losses(&self) -> LossFields {
-        LossFields(self.0.trace.losses.clone())
+        LossFields(self.0.outline().losses.clone())
     }
 
     fn planes(&self, py: Python, filters: Filters) -> PyResult<Table> {
@@ -175,7 +174,7 @@ impl Trace {
     }
 
     fn check(&self, py: Python) -> PyResult<LossFields> {
-        released(py, || self.0.trace.check()).map(LossFields)
+        released(py, || self.0.whole()?.trace.check()).map(LossFields)
     }
 
     fn stats(&self, py: Python, filters: Filters) -> PyResult<Table> {
@@ -202,8 +201,9 @@ impl Trace {
         filters: Filters,
         arguments: HashMap<String, Option<Given>>,
     ) -> PyResult<Table> {
-        let given = arguments.into_iter().filter_map(|(name, value)| Some((name, value?.into())));
-        let arguments = given.collect();
+        let given = arguments.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        let given = given.map(|(name, value)| Ok((name, value.into_argument(py)?)));
+        let arguments = given.collect::<PyResult<_>>()?;
         released(py, || self.0.table(name, &filters.into(), &arguments)).map(Table)
     }
 
@@ -230,7 +230,7 @@ impl Trace {
             _ => ExportFormat::Perfetto,
         };
         streams::Output::new(file, compression)?
-            .fill(py, |out| self.0.export(&filters.into(), format, out))
+            .fill(py, |out| self.0.whole()?.export(&filters.into(), format, out))
     }
 }
 
@@ -240,9 +240,10 @@ impl Trace {
         &self,
         py: Python,
         filters: Filters,
-        query: impl FnOnce(&Arc<tfmsg_trace::Trace>, Selection) -> tfmsg_wire::Result<T> + Send,
+        query: impl Fn(&Arc<tfmsg_trace::Trace>, Selection) -> tfmsg_wire::Result<T> + Send,
     ) -> PyResult<T> {
-        released(py, || query(&self.0.trace, self.0.select(&filters.into())?))
+        let filter = filters.into();
+        released(py, move || self.0.ask(|profile| query(&profile.trace, profile.select(&filter)?)))
     }
 }
 

@@ -10,7 +10,7 @@ use tfmsg_trace::Filter;
 use tfmsg_wire::{ErrorKind, Limits};
 
 pub use crate::trace::seeds;
-use crate::trace::{chunk_bytes, open, top};
+use crate::trace::{chunk_bytes, open, top_options};
 use crate::{Rows, rows};
 
 fn events(space: &XSpace) -> impl Iterator<Item = (&XPlane, &XLine, &XEvent)> {
@@ -100,8 +100,8 @@ pub fn check(data: &[u8]) -> bool {
     let mut space = XSpace::default();
     let parsed = binary::merge(&mut space, data, Limits::default());
     let all = Filter::default();
-    let scanned = open(data, chunk_bytes(options), false).and_then(|profile| {
-        let trace = profile.trace.clone();
+    let scanned = open(data, chunk_bytes(options), false).and_then(|opened| {
+        let trace = opened.whole()?.trace.clone();
         Ok((
             rows(trace.events(trace.select(&all)?, &[], false, None))?,
             rows(trace.stats(trace.select(&all)?))?,
@@ -141,7 +141,8 @@ pub fn check(data: &[u8]) -> bool {
     assert_eq!(stats, stat_rows(&space));
     let expected = sums(&space);
     let fits = |sum: &i128| i64::try_from(*sum).is_ok();
-    let Ok(found) = trace.select(&all).and_then(|all| top(&trace, all, &["name"])) else {
+    let top = |all| rows(trace.top(all, &top_options(&["name"]), &|_, _| Ok(())));
+    let Ok(found) = trace.select(&all).and_then(top) else {
         assert!(!expected.values().flatten().all(fits));
         return false;
     };

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use tfmsg_profile::{Argument, ExportFormat, Filter, Profile, table_names};
+use tfmsg_profile::{Argument, ExportFormat, Filter, OpenTrace, Profile, table_names};
 use tfmsg_storage::Source;
 use tfmsg_storage::compression::Compression;
+use tfmsg_table::Table;
 use tfmsg_trace::{Input, OpenOptions, Selection, StatRequest, TopOptions, Trace};
 use tfmsg_wire::Result;
 
@@ -22,38 +23,39 @@ pub fn chunk_bytes(options: u8) -> u64 {
     8 + u64::from(options & 0x3f)
 }
 
-pub fn open(data: &[u8], chunk_bytes: u64, salvage: bool) -> Result<Arc<Profile>> {
+pub fn open(data: &[u8], chunk_bytes: u64, salvage: bool) -> Result<OpenTrace> {
     let source = Source::from_memory(None, data.to_vec());
     let input = Input { source, host: "host".into(), may_be_empty: true };
     let compression = Some(Compression::None);
     let options =
         OpenOptions { threads: 1, salvage, chunk_bytes, compression, ..Default::default() };
-    Trace::open(vec![input], options).map(Profile::new).map(Arc::new)
+    OpenTrace::open(vec![input], options)
 }
 
-pub fn top(trace: &Trace, selection: Selection, group_by: &[&str]) -> Result<Rows> {
+pub fn top_options(group_by: &[&str]) -> TopOptions {
     let group_by = group_by.iter().map(|column| column.to_string()).collect();
-    rows(trace.top(
-        selection,
-        &TopOptions { limit: None, sort: "self_ps".into(), group_by },
-        tfmsg_trace::OwnClock { lines: &[], retime: &|_, _| Ok(()) },
-    ))
+    TopOptions { limit: None, sort: "self_ps".into(), group_by }
 }
 
-fn answers(profile: &Arc<Profile>, filter: &Filter) -> Vec<Option<Rows>> {
-    let (trace, Ok(chosen)) = (&profile.trace, profile.select(filter)) else { return Vec::new() };
+/// Each is asked of a trace that is just opened, and so has read and proved nothing yet.
+fn answers(open: impl Fn() -> Result<OpenTrace>, filter: &Filter) -> Vec<Option<Rows>> {
+    type Query<'a> = &'a dyn Fn(&Arc<Trace>, Selection) -> Result<Table>;
+    let ask = |query: Query| open()?.ask(|profile| query(&profile.trace, profile.select(filter)?));
     let stats =
         ["hlo_op", "run_id"].map(|name| StatRequest { name: name.into(), column_type: None });
+    let top = |group_by: &[&str]| open()?.top(filter, &top_options(group_by));
+    let table = |name: &str| open()?.table(name, filter, &Vec::new());
     let tables = [
-        top(trace, chosen.clone(), &["name"]),
-        top(trace, chosen.clone(), &["line", "depth", "hlo_op"]),
-        rows(trace.events(chosen.clone(), &stats, true, None)),
-        rows(trace.stats(chosen.clone())),
-        rows(trace.planes(chosen.clone())),
-        rows(trace.lines(chosen, true)),
-        rows(profile.table("stat_names", filter, &Vec::new())),
+        top(&["name"]),
+        top(&["line", "depth", "hlo_op"]),
+        ask(&|trace, chosen| trace.events(chosen, &stats, true, None)),
+        ask(&|trace, chosen| trace.stats(chosen)),
+        ask(&|trace, chosen| trace.planes(chosen)),
+        ask(&|trace, chosen| trace.lines(chosen, true)),
+        table("stat_names"),
+        table("ops"),
     ];
-    tables.into_iter().map(Result::ok).collect()
+    tables.into_iter().map(|table| rows(table).ok()).collect()
 }
 
 /// These may fail, but must end.
@@ -79,29 +81,41 @@ fn analyse(profile: &Arc<Profile>, filter: &Filter) {
 pub fn check(data: &[u8]) -> bool {
     let Some((&options, data)) = data.split_first() else { return false };
     let salvage = options & 0x80 != 0;
-    let opened = [chunk_bytes(options), 1 << 20].map(|size| open(data, size, salvage));
-    let (cut, whole) = match opened {
+    let opener = |chunk_bytes| move || open(data, chunk_bytes, salvage);
+    let openers = [chunk_bytes(options), 1 << 20].map(opener);
+    let (cut, whole) = match openers.map(|open| open()?.whole()) {
         [Ok(cut), Ok(whole)] => (cut, whole),
         [Err(_), Err(_)] => return false,
         _ if salvage => return false,
         [cut, whole] => panic!("only one opens: {:?} and {:?}", cut.err(), whole.err()),
     };
-    let filter = match options & 0x40 {
-        0 => Filter::default(),
-        _ => Filter {
-            events: tfmsg_trace::Filter { start_ps: Some(150), ..Default::default() },
-            step: Some(1),
-        },
+    let events = tfmsg_trace::Filter::default();
+    let filter = match (options & 0x40, options & 1) {
+        (0, 0) => Filter::default(),
+        (0, _) => {
+            let plane = openers[0]().ok().and_then(|one| {
+                one.outline().planes.first().map(|first| vec![first.header.name.to_string()])
+            });
+            Filter { events: tfmsg_trace::Filter { plane, ..events }, step: None }
+        }
+        _ => {
+            Filter { events: tfmsg_trace::Filter { start_ps: Some(150), ..events }, step: Some(1) }
+        }
     };
+    // A filter goes by a plane's first name, and no writer gives it two.
+    let names =
+        |trace: &Trace| Vec::from_iter(trace.planes.iter().map(|one| one.header.name.clone()));
+    let has_own_names = openers[0]().is_ok_and(|one| names(one.outline()) == names(&whole.trace));
     // Damage in a line's own fields ends the line, and its chunk is the last that is kept.
-    if whole.trace.losses.is_empty() {
-        assert_eq!(answers(&cut, &filter), answers(&whole, &filter));
+    if whole.trace.losses.is_empty() && has_own_names {
+        assert_eq!(answers(openers[0], &filter), answers(openers[1], &filter));
     }
     analyse(&cut, &filter);
     let mut exported = Vec::new();
     if cut.export(&Filter::default(), ExportFormat::XSpace, &mut exported).is_ok() {
-        let again = open(&exported, 1 << 20, false).expect("an export opens");
-        assert_eq!(again.trace.num_events(), cut.trace.num_events());
+        let again = open(&exported, 1 << 20, false).and_then(|again| again.whole());
+        let count = |profile: &Profile| profile.trace.numbering().map(|all| all.total()).ok();
+        assert_eq!(count(&again.expect("an export opens")), count(&cut));
     }
     true
 }

@@ -70,7 +70,7 @@ def test_a_start_past_64_bits_is_an_error():
 
 def test_lines_too_far_apart_for_64_bits_are_an_error():
     with pytest.raises(tfmsg.LimitError, match=r"lines\[1\]"):
-        tfmsg.open_trace(trace_of(EPOCH_NS, EPOCH_NS + 10**17))
+        tfmsg.open_trace(trace_of(EPOCH_NS, EPOCH_NS + 10**17)).top()
 
 
 @pytest.mark.parametrize("large", [event("a", 0, 2**62), aggregated("a", 2**62, 1)])

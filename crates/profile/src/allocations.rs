@@ -177,12 +177,12 @@ impl Profile {
 
         let picker = Picker::<Stats>::new(trace);
         let read = |texts: &mut Texts, chunk: Decoded| {
-            let mut part = History::default();
+            let (mut part, picks) = (History::default(), picker.on(&chunk));
             let is_on_chosen_line = selection.lines.binary_search(&chunk.chunk.line).is_ok();
             for (row, event) in chunk.events.iter().enumerate() {
                 let name = chunk.kind(event).name;
                 let Some(time_ps) = event.start_ps().filter(|_| is_change(name)) else { continue };
-                let stats = picker.pick(&chunk, row)?;
+                let stats = picks.at(row)?;
                 let signed = |stat| chunk.value(row, stat).int64();
                 let size = |stat| signed(stat).filter(|size| *size >= 0);
                 let bytes_in_use = stats.bytes_in_use(&chunk, row);

@@ -14,6 +14,7 @@ mod events;
 mod export;
 mod findings;
 mod hlo;
+mod open_trace;
 mod ops;
 mod peaks;
 mod profile;
@@ -26,6 +27,7 @@ mod top;
 
 pub use analysis::table_names;
 pub use export::ExportFormat;
+pub use open_trace::OpenTrace;
 pub use ops::OpSpan;
 pub use profile::{Filter, Profile};
 pub use query::{Argument, Arguments};

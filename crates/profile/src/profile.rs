@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use tfmsg_trace::{Line, Selection, Trace};
+use tfmsg_trace::{Line, Plane, Selection, Trace};
 use tfmsg_wire::Result;
 
 use crate::ops::{Stages, Survey};
@@ -40,7 +40,10 @@ pub struct Profile {
     pub trace: Arc<Trace>,
     /// By line.
     pub(crate) roles: Vec<Role>,
+    /// By plane, and then by kind: whether such an event marks the end of an op.
+    pub(crate) end_markers: Vec<Vec<bool>>,
     pub(crate) programs: Cache<Programs>,
+    pub(crate) own_programs: Cache<Programs>,
     pub(crate) marks: Cache<Marks>,
     pub(crate) placer: Cache<Placer>,
     pub(crate) survey: Cache<Survey>,
@@ -87,13 +90,19 @@ fn role(trace: &Trace, line: &Line) -> Role {
     }
 }
 
+fn end_markers(plane: &Plane) -> Vec<bool> {
+    plane.kinds.iter().map(|kind| kind.own_name.starts_with("end: ")).collect()
+}
+
 impl Profile {
     pub fn new(trace: Trace) -> Self {
         Self {
             roles: trace.lines.iter().map(|line| role(&trace, line)).collect(),
+            end_markers: trace.planes.iter().map(end_markers).collect(),
             plane_times: trace.planes.iter().map(|_| Cache::default()).collect(),
             trace: Arc::new(trace),
             programs: Cache::default(),
+            own_programs: Cache::default(),
             marks: Cache::default(),
             placer: Cache::default(),
             survey: Cache::default(),
@@ -115,7 +124,7 @@ impl Profile {
     /// The lines with events that have one of these roles.
     pub(crate) fn lines_with(&self, roles: &[Role]) -> Vec<usize> {
         let has_role = |line: &usize| {
-            self.trace.lines[*line].num_events > 0 && roles.contains(&self.roles[*line])
+            self.trace.lines[*line].has_events() && roles.contains(&self.roles[*line])
         };
         (0..self.roles.len()).filter(has_role).collect()
     }

@@ -6,7 +6,8 @@ use foldhash::{HashMap, HashSet};
 use tfmsg_messages::tensorflow::profiler::XStatValueOneof;
 use tfmsg_messages::xla::HloProto;
 use tfmsg_messages::{EcoBytes, EcoString, binary};
-use tfmsg_trace::NameId;
+use tfmsg_storage::Source;
+use tfmsg_trace::{NameId, Plane};
 use tfmsg_wire::{Limits, Result};
 
 use crate::hlo::Hlo;
@@ -52,44 +53,74 @@ impl Programs {
 }
 
 impl Profile {
-    /// The programs of the metadata planes, then those that only a TPU's line of modules names.
     pub(crate) fn programs(&self) -> Result<&Programs> {
-        self.programs.get(|| {
-            let (trace, mut programs) = (&self.trace, Programs::default());
-            let mut shared = HashMap::<Option<EcoBytes>, Arc<Cache<Option<Hlo>>>>::default();
-            let mut add =
-                |plane: &tfmsg_trace::Plane, module: &str, id, stored: Option<EcoBytes>| {
-                    let entry = shared.entry(stored);
-                    let (stored, parsed) = (entry.key().clone(), entry.or_default().clone());
-                    let path = trace.source_of(plane).name().map(str::to_owned);
-                    let (module, host, limits) = (module.into(), plane.host, trace.limits);
-                    programs.by_id.entry(id).or_default().push(programs.all.len());
-                    programs.all.push(Program { id, module, host, stored, parsed, path, limits });
-                };
-            for plane in trace.planes.iter().filter(|plane| plane.header.name == METADATA_PLANE) {
-                let header = trace.whole_header(plane)?;
-                let is_hlo = |id| {
-                    let stat = header.stat_metadata.get(id);
-                    stat.is_some_and(|stat| stat.name.eq_ignore_ascii_case("hlo proto"))
-                };
-                for (key, metadata) in header.event_metadata.iter() {
-                    let stat = metadata.stats.iter().find(|stat| is_hlo(&stat.metadata_id));
-                    if let Some(XStatValueOneof::BytesValue(hlo)) =
-                        stat.and_then(|stat| stat.value.as_ref())
-                    {
-                        let (module, id) =
-                            module_and_id(&metadata.name).unwrap_or((&metadata.name, *key as u64));
-                        add(plane, module, id, Some(hlo.clone()));
-                    }
+        self.programs.get(|| self.programs_of(|_| true))
+    }
+
+    /// As [`Programs::find`]. Hosts whose events were not read are looked at only if need be.
+    pub(crate) fn program(
+        &self,
+        host: NameId,
+        id: u64,
+        module: Option<&str>,
+    ) -> Result<Option<&Program>> {
+        let own = self.own_programs.get(|| {
+            let planes = self.trace.planes.iter().filter(|plane| !plane.lines.is_empty());
+            let hosts: HashSet<_> = planes.map(|plane| plane.host).collect();
+            let is_partial = hosts.len() < self.trace.names.hosts.len();
+            if is_partial {
+                self.programs_of(|host| hosts.contains(&host))
+            } else {
+                Ok(Programs::default())
+            }
+        })?;
+        match own.find(host, id, module).filter(|found| found.host == host && found.has_hlo()) {
+            None => Ok(self.programs()?.find(host, id, module)),
+            found => Ok(found),
+        }
+    }
+
+    /// The programs of the metadata planes, then those that only a TPU's line of modules names.
+    fn programs_of(&self, is_chosen: impl Fn(NameId) -> bool) -> Result<Programs> {
+        let (trace, mut programs) = (&self.trace, Programs::default());
+        let mut shared = HashMap::<Option<EcoBytes>, Arc<Cache<Option<Hlo>>>>::default();
+        let mut add = |plane: &Plane, module: &str, id, stored: Option<EcoBytes>| {
+            let entry = shared.entry(stored);
+            let (stored, parsed) = (entry.key().clone(), entry.or_default().clone());
+            let path = trace.source_of(plane).name().map(str::to_owned);
+            let (module, host, limits) = (module.into(), plane.host, trace.limits);
+            programs.by_id.entry(id).or_default().push(programs.all.len());
+            programs.all.push(Program { id, module, host, stored, parsed, path, limits });
+        };
+        let is_wanted =
+            |plane: &&Plane| plane.header.name == METADATA_PLANE && is_chosen(plane.host);
+        let planes = || trace.planes.iter().filter(is_wanted);
+        Source::prefetch_all(
+            planes().map(|plane| (trace.source_of(plane), &plane.header_ranges[..])),
+        )?;
+        for plane in planes() {
+            let header = trace.whole_header(plane)?;
+            let is_hlo = |id| {
+                let stat = header.stat_metadata.get(id);
+                stat.is_some_and(|stat| stat.name.eq_ignore_ascii_case("hlo proto"))
+            };
+            for (key, metadata) in header.event_metadata.iter() {
+                let stat = metadata.stats.iter().find(|stat| is_hlo(&stat.metadata_id));
+                if let Some(XStatValueOneof::BytesValue(hlo)) =
+                    stat.and_then(|stat| stat.value.as_ref())
+                {
+                    let (module, id) =
+                        module_and_id(&metadata.name).unwrap_or((&metadata.name, *key as u64));
+                    add(plane, module, id, Some(hlo.clone()));
                 }
             }
-            for line in self.lines_with(&[Role::TpuModules]) {
-                let plane = trace.plane_of(&trace.lines[line]);
-                let named = plane.kinds.iter().filter_map(|kind| module_and_id(&kind.own_name));
-                named.for_each(|(module, id)| add(plane, module, id, None));
-            }
-            Ok(programs)
-        })
+        }
+        for line in self.lines_with(&[Role::TpuModules]) {
+            let plane = trace.plane_of(&trace.lines[line]);
+            let named = plane.kinds.iter().filter_map(|kind| module_and_id(&kind.own_name));
+            named.for_each(|(module, id)| add(plane, module, id, None));
+        }
+        Ok(programs)
     }
 
     /// Each program, as `module(program_id)`.

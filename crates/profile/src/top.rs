@@ -2,7 +2,7 @@
 
 use tfmsg_table::Table;
 use tfmsg_trace::nesting::Span;
-use tfmsg_trace::{Decoded, OwnClock, TopOptions};
+use tfmsg_trace::{Decoded, TopOptions};
 use tfmsg_wire::Result;
 
 use crate::ops::DeviceClock;
@@ -12,19 +12,19 @@ impl Profile {
     pub fn top(&self, filter: &Filter, options: &TopOptions) -> Result<Table> {
         let clock = DeviceClock::new(&self.trace);
         let by_device_clock = |chunk: &Decoded, spans: &mut [Span]| {
+            if self.roles[chunk.chunk.line] != Role::TpuOps {
+                return Ok(());
+            }
+            let times = clock.on(chunk);
             let rows =
                 (0..chunk.events.len()).filter(|row| chunk.events[*row].start_ps().is_some());
             for (row, span) in rows.zip(spans) {
-                if let Some((start_ps, duration_ps)) = clock.usual_span(chunk, row) {
-                    *span = Span::new(start_ps, duration_ps, span.tag);
-                } else if let Some((start_ps, duration_ps)) = clock.any_span(chunk, row)? {
+                if let Some((start_ps, duration_ps)) = times.span(row)? {
                     *span = Span::new(start_ps, duration_ps, span.tag);
                 }
             }
             Ok(())
         };
-        let own_clock =
-            OwnClock { lines: &self.lines_with(&[Role::TpuOps]), retime: &by_device_clock };
-        self.trace.top(self.select(filter)?, options, own_clock)
+        self.trace.top(self.select(filter)?, options, &by_device_clock)
     }
 }

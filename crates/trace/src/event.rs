@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use tfmsg_wire::{Error, Limits, Reader, Result, varint_in_word};
 
+use crate::layout::{LayoutId, Layouts, NO_LAYOUT};
 use crate::model::Plane;
 
 /// `XLine.events` and `XEvent.stats` are both field 4.
@@ -19,30 +20,50 @@ const MANY_STATS: usize = 1 << 13;
 const STAT_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Default)]
+#[repr(C)]
 pub struct Event {
     /// For an aggregated event, its `num_occurrences`.
     start_or_occurrences: i64,
     pub duration_ps: i64,
     /// An index into the plane's kinds.
     pub kind: u32,
-    is_aggregated: bool,
     /// Where the event's fields lie in the chunk.
     content: (u32, u32),
+    form: Form,
+}
+
+/// How an event is stored.
+#[derive(Clone, Copy, Default)]
+#[repr(align(4))]
+pub(crate) struct Form {
     /// The size of the fields before the stats, where only stats follow them; otherwise 0.
-    head_bytes: u8,
+    pub head_bytes: u8,
+    pub layout: LayoutId,
+    pub is_aggregated: bool,
 }
 
 impl Event {
+    #[inline(always)]
+    pub(crate) fn new(times: [i64; 2], kind: u32, content: Range<usize>, form: Form) -> Self {
+        let ([start_or_occurrences, duration_ps], Range { start, end }) = (times, content);
+        Self { start_or_occurrences, duration_ps, kind, content: (start as u32, end as u32), form }
+    }
+
+    #[inline]
+    pub(crate) fn layout(&self) -> usize {
+        self.form.layout.into()
+    }
+
     /// `None` for an aggregated event. Adding the duration cannot overflow.
     #[inline]
     pub fn start_ps(&self) -> Option<i64> {
-        (!self.is_aggregated).then_some(self.start_or_occurrences)
+        (!self.form.is_aggregated).then_some(self.start_or_occurrences)
     }
 
     /// How many times the event counts.
     #[inline]
     pub fn occurrences(&self) -> i64 {
-        if self.is_aggregated { self.start_or_occurrences.max(1) } else { 1 }
+        if self.form.is_aggregated { self.start_or_occurrences.max(1) } else { 1 }
     }
 
     #[inline]
@@ -53,7 +74,7 @@ impl Event {
     /// The part of the content that holds all the stats.
     #[inline]
     pub fn stats(&self) -> Range<usize> {
-        self.content.0 as usize + usize::from(self.head_bytes)..self.content.1 as usize
+        self.content.0 as usize + usize::from(self.form.head_bytes)..self.content.1 as usize
     }
 }
 
@@ -74,122 +95,107 @@ pub fn short_field(data: &[u8], at: usize, key: u8) -> Option<Range<usize>> {
 /// An event's numbers as they are stored.
 #[derive(Default)]
 struct Stored {
-    head_bytes: u8,
     metadata_id: i64,
     offset_or_occurrences: i64,
     is_aggregated: bool,
     duration_ps: i64,
 }
 
-/// Reads a varint as [`varint_in_word`] does.
-trait Varint: Fn(&[u8], usize) -> Option<(u64, usize)> + Copy {}
-impl<F: Fn(&[u8], usize) -> Option<(u64, usize)> + Copy> Varint for F {}
-
-pub fn decode_events(
-    data: &[u8],
-    plane: &Plane,
-    line_start_ps: i64,
-    limits: Limits,
-    events: &mut Vec<Event>,
-) -> Result<()> {
-    #[cfg(target_arch = "x86_64")]
-    if crate::pext::is_fast() {
-        #[target_feature(enable = "bmi1,bmi2")]
-        fn with_pext(
-            data: &[u8],
-            plane: &Plane,
-            line_start_ps: i64,
-            limits: Limits,
-            events: &mut Vec<Event>,
-        ) -> Result<()> {
-            let varint = |data: &[u8], position| crate::pext::varint_in_word(data, position);
-            decode_with(varint, data, plane, line_start_ps, limits, events)
-        }
-        // SAFETY: `is_fast` has found these features, which make the loop a quarter shorter.
-        return unsafe { with_pext(data, plane, line_start_ps, limits, events) };
-    }
-    decode_with(varint_in_word, data, plane, line_start_ps, limits, events)
+/// Where an event's content has its id, offset and duration, and the size of those fields.
+#[derive(Default)]
+pub(crate) struct Head {
+    pub values: [Range<usize>; 3],
+    pub size: usize,
 }
 
-#[inline]
-fn decode_with(
-    varint: impl Varint,
-    data: &[u8],
-    plane: &Plane,
-    line_start_ps: i64,
-    limits: Limits,
-    events: &mut Vec<Event>,
-) -> Result<()> {
-    let mut at = 0;
-    let event = |stored: Stored, start_or_occurrences, content: Range<usize>| Event {
-        start_or_occurrences,
-        duration_ps: stored.duration_ps,
-        kind: plane.kind_ids.get(stored.metadata_id).unwrap_or(0),
-        is_aggregated: stored.is_aggregated,
-        head_bytes: stored.head_bytes,
-        content: (content.start as u32, content.end as u32),
+/// Whether a field's content starts as an event's does, and not as a stat's.
+pub fn starts_as_event(content: &[u8]) -> bool {
+    let after_id = match content {
+        [METADATA_ID_KEY, id @ ..] => id.iter().position(|byte| *byte < 0x80).map(|at| at + 2),
+        _ => Some(0),
     };
-    // A usual event's numbers are below 2^56, so on nearly any line its times cannot overflow.
-    let has_room = line_start_ps < 1 << 62;
-    while at < data.len() {
-        while has_room && let Some((stored, content)) = usual_event(varint, data, at) {
-            at = content.end;
-            let start_ps = line_start_ps + stored.offset_or_occurrences;
-            events.push(event(stored, start_ps, content));
-        }
-        if at < data.len()
-            && let Some((stored, content)) = any_field(data, &mut at, limits)?
-        {
-            at = content.end;
-            let start = match stored.is_aggregated {
-                true => Some(stored.offset_or_occurrences),
-                false => (stored.offset_or_occurrences.checked_add(line_start_ps))
-                    .filter(|start| start.checked_add(stored.duration_ps).is_some()),
+    matches!(after_id.and_then(|at| content.get(at)), Some(&(OFFSET_KEY | OCCURRENCES_KEY)))
+}
+
+pub struct Decoder<'a> {
+    pub data: &'a [u8],
+    pub plane: &'a Plane,
+    /// The line's.
+    pub start_ps: i64,
+    pub limits: Limits,
+}
+
+impl Decoder<'_> {
+    /// Fills `events` anew. Tells whether every field was an event.
+    pub fn decode(self, events: &mut Vec<Event>, layouts: &mut Layouts) -> Result<bool> {
+        let Self { data, plane, start_ps, limits } = self;
+        let (mut at, mut has_only_events) = (0, true);
+        events.clear();
+        layouts.start_chunk(data.len());
+        // A usual event's numbers are below 2^56, so on nearly any line its times cannot overflow.
+        let has_room = start_ps < 1 << 62;
+        loop {
+            events.reserve(1);
+            if has_room {
+                at = layouts.decode(data, at, &plane.kind_ids, start_ps, events);
+            }
+            if at == data.len() {
+                return Ok(has_only_events);
+            } else if events.len() == events.capacity() {
+                continue;
+            }
+            let (stored, content, head_bytes) = match usual_event(data, at) {
+                Some((stored, content, head)) => {
+                    if plane.kind_ids.get_dense(stored.metadata_id as u32).is_some() {
+                        layouts.learn(&data[at..], &head);
+                    }
+                    (stored, content, head.size as u8)
+                }
+                None => match any_field(data, &mut at, limits)? {
+                    Some((stored, content)) => (stored, content, 0),
+                    None => {
+                        has_only_events = false;
+                        continue;
+                    }
+                },
+            };
+            let Stored { metadata_id, offset_or_occurrences, is_aggregated, duration_ps } = stored;
+            let start = match is_aggregated {
+                true => Some(offset_or_occurrences),
+                false => (offset_or_occurrences.checked_add(start_ps))
+                    .filter(|start| start.checked_add(duration_ps).is_some()),
             };
             let overflow = || Error::limit("the event's time overflows 64 bits of picoseconds");
             let start = start.ok_or_else(|| overflow().at(content.start as u64))?;
-            events.push(event(stored, start, content));
+            let kind = plane.kind_ids.get(metadata_id).unwrap_or(0);
+            let form = Form { head_bytes, layout: NO_LAYOUT, is_aggregated };
+            at = content.end;
+            events.push(Event::new([start, duration_ps], kind, content, form));
         }
     }
-    Ok(())
 }
 
 /// Decodes an event laid out as every writer does it: id, offset, duration, stats.
-#[inline]
-fn usual_event(varint: impl Varint, data: &[u8], at: usize) -> Option<(Stored, Range<usize>)> {
+#[inline(always)]
+fn usual_event(data: &[u8], at: usize) -> Option<(Stored, Range<usize>, Head)> {
     let content = short_field(data, at, EVENT_KEY)?;
     // With the size of this window known, nothing in it needs a check of bounds.
-    let head: &[u8; 32] = data.get(content.start..)?.first_chunk()?;
-    let (metadata_id, mut used) = match *head {
-        [METADATA_ID_KEY, low, high, ..] if low & high < 0x80 => {
-            let is_long = low >> 7;
-            (i64::from(low & 0x7f) | i64::from(high * is_long) << 7, 2 + usize::from(is_long))
+    let window: &[u8; 32] = data.get(content.start..)?.first_chunk()?;
+    let (mut head, mut numbers) = (Head::default(), [0; 3]);
+    for (index, key) in [METADATA_ID_KEY, OFFSET_KEY, DURATION_KEY].into_iter().enumerate() {
+        if window[head.size] == key && head.size < content.len() {
+            let (number, size) = varint_in_word(window, head.size + 1)?;
+            head.values[index] = head.size + 1..head.size + 1 + size;
+            (numbers[index], head.size) = (number as i64, head.size + 1 + size);
         }
-        [METADATA_ID_KEY, ..] => {
-            varint_in_word(&head[..], 1).map(|(id, size)| (id as i64, 1 + size))?
-        }
-        _ => (0, 0),
-    };
-    let mut number = |key: u8| {
-        if head[used] != key || used >= content.end - content.start {
-            return Some(0);
-        }
-        let (value, size) = varint(head, used + 1)?;
-        used += 1 + size;
-        Some(value as i64)
-    };
-    let stored = Stored {
-        metadata_id,
-        offset_or_occurrences: number(OFFSET_KEY)?,
-        is_aggregated: false,
-        duration_ps: number(DURATION_KEY)?,
-        head_bytes: used as u8,
-    };
-    let mut at = content.start + used;
+    }
+    let mut at = content.start + head.size;
     while at < content.end {
         at = short_field(data, at, STAT_KEY)?.end;
     }
-    (at == content.end && at <= data.len()).then_some((stored, content))
+    let [metadata_id, offset_or_occurrences, duration_ps] = numbers;
+    let stored = Stored { metadata_id, offset_or_occurrences, is_aggregated: false, duration_ps };
+    (at == content.end && at <= data.len()).then_some((stored, content, head))
 }
 
 /// Decodes any event, or steps over a field that is none.

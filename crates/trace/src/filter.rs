@@ -85,6 +85,9 @@ impl Trace {
         let lines: Vec<_> =
             in_planes().filter(|line| allows(&line_names, self.lines[*line].name)).collect();
         let event_names = matching(&filter.name, &names.events);
+        let named = || {
+            planes.iter().flat_map(|plane| &self.planes[*plane].kinds).filter_map(|kind| kind.name)
+        };
         let note = match filter {
             Filter { host: Some(globs), .. } if on_hosts.is_empty() => {
                 Some(unmatched("host", globs, names.hosts.names()))
@@ -99,10 +102,8 @@ impl Trace {
                 globs,
                 in_planes().map(|i| names.lines.name(self.lines[i].name)),
             )),
-            Filter { name: Some(globs), .. }
-                if !event_names.iter().flatten().any(|matches| *matches) =>
-            {
-                Some(unmatched("event name", globs, names.events.names()))
+            Filter { name: Some(globs), .. } if !named().any(|id| allows(&event_names, id)) => {
+                Some(unmatched("event name", globs, named().map(|id| names.events.name(id))))
             }
             _ => None,
         };

@@ -25,6 +25,12 @@ impl IdMap {
         map
     }
 
+    /// As `get`, but `None` for any id that would need a hash.
+    #[inline(always)]
+    pub fn get_dense(&self, id: u32) -> Option<u32> {
+        *self.dense.get(id as usize)?
+    }
+
     #[inline(always)]
     pub fn get(&self, id: i64) -> Option<u32> {
         match usize::try_from(id).ok().and_then(|index| self.dense.get(index)) {

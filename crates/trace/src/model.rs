@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use tfmsg_messages::tensorflow::profiler::{XLine, XPlane, XSpace, XStat};
 use tfmsg_messages::{EcoString, EcoVec, binary};
@@ -12,6 +13,7 @@ use tfmsg_wire::{Error, Limits, Result};
 
 use crate::dictionary::{Dictionary, NameId};
 use crate::ids::IdMap;
+use crate::numbering::Numbering;
 use crate::stat::StatValue;
 use crate::stat_columns::StatTypes;
 
@@ -29,6 +31,9 @@ pub struct Trace {
     pub(crate) stat_types: OnceLock<Vec<StatTypes>>,
     /// The epoch time from which `start_ps` counts.
     pub start_time_ns: Option<i64>,
+    /// Whether each file states its start. Otherwise that depends on the lines of every plane.
+    pub is_start_stated: bool,
+    pub(crate) numbering: OnceLock<Numbering>,
     /// What salvaging left out.
     pub losses: Vec<Loss>,
 }
@@ -62,10 +67,14 @@ pub struct Plane {
     pub header: XPlane,
     /// Where the fields other than lines are stored.
     pub header_ranges: Vec<Range<u64>>,
+    /// Without this, only its name and host are known.
+    pub is_read: bool,
     pub lines: Range<usize>,
     /// The first stands for events whose metadata is missing.
     pub kinds: Vec<Kind>,
     pub kind_ids: IdMap,
+    /// Whether any kind has stats.
+    pub has_shared_stats: bool,
     /// To the ids of [`Names::stats`].
     pub stat_ids: IdMap,
 }
@@ -90,24 +99,41 @@ pub struct Line {
     /// What an event's offset is added to.
     pub start_ps: i64,
     pub chunks: Range<usize>,
-    pub num_events: u64,
+}
+
+impl Line {
+    pub fn has_events(&self) -> bool {
+        !self.chunks.is_empty()
+    }
 }
 
 /// Whole fields of one line, from an event to an event.
 pub struct Chunk {
     pub line: usize,
     pub bytes: Range<u64>,
-    pub first_event_id: u64,
-    pub num_events: u32,
+    /// 0 while the chunk is a guess.
+    num_events: AtomicU32,
+}
+
+impl Chunk {
+    pub(crate) fn new(line: usize, bytes: Range<u64>, num_events: Option<u32>) -> Self {
+        Self { line, bytes, num_events: num_events.unwrap_or(0).into() }
+    }
+
+    /// `None` while the chunk is a guess that nothing has read.
+    pub fn num_events(&self) -> Option<u32> {
+        Some(self.num_events.load(Relaxed)).filter(|count| *count > 0)
+    }
+
+    /// Notes that the chunk is so many whole events, and nothing else.
+    pub(crate) fn prove(&self, num_events: u32) {
+        self.num_events.store(num_events, Relaxed);
+    }
 }
 
 impl Trace {
     pub fn hosts(&self) -> Vec<&str> {
         self.names.hosts.names().collect()
-    }
-
-    pub fn num_events(&self) -> u64 {
-        self.chunks.last().map_or(0, |chunk| chunk.first_event_id + u64::from(chunk.num_events))
     }
 
     pub fn errors(&self) -> Vec<&str> {
@@ -139,13 +165,17 @@ impl Trace {
         let (source, mut header, mut buffer) =
             (self.source_of(plane), XPlane::default(), Vec::new());
         source.check_unchanged()?;
+        source.prefetch(&plane.header_ranges)?;
         let budget = self.budget();
         for range in &plane.header_ranges {
             let fields = source.read(range.clone(), &mut buffer)?;
             match binary::merge_part(&mut header, fields, 1, self.limits.max_depth, &budget) {
-                // Opening has read these bytes, so any damage has been salvaged and reported.
-                Err(error) if !error.is_damage() => return Err(error.in_file(source.name())),
-                _ => {}
+                // Damage in a plane that was read has been salvaged and reported.
+                Err(error) if !(error.is_damage() && plane.is_read) => {
+                    let error = in_plane(error.shifted(range.start), plane.position);
+                    return Err(error.in_file(source.name()));
+                }
+                _ => header.lines = EcoVec::new(),
             }
         }
         Ok(header)

@@ -3,7 +3,8 @@
 //! In order of start, longest first, a span's parent is the nearest earlier span that ends no
 //! sooner. Each chunk works that out alone. Only its *roots*, which have no parent in the chunk,
 //! and the spans still *open* at its end concern its neighbours; a [`Seam`] joins those in order.
-//! A line whose chunks overlap in time was stored out of order, and is nested whole instead.
+//! It also nests what chunks leave to it: the few spans at their ends, where a line is stored a
+//! little out of order, or all of them, where it is found to be stored in no order.
 
 use std::cmp::Reverse;
 
@@ -22,7 +23,8 @@ pub struct Span {
     own_ps: i64,
     /// Whatever the caller knows the span by.
     pub tag: u32,
-    pub depth: u32,
+    /// Once it is nested, the position of its parent, or one past any position.
+    parent: u32,
 }
 
 type Order = (i64, Reverse<i64>);
@@ -30,7 +32,13 @@ type Order = (i64, Reverse<i64>);
 impl Span {
     #[inline]
     pub fn new(start_ps: i64, duration_ps: i64, tag: u32) -> Self {
-        Self { start_ps, end_ps: start_ps + duration_ps, own_ps: duration_ps, tag, depth: 0 }
+        Self {
+            start_ps,
+            end_ps: start_ps + duration_ps,
+            own_ps: duration_ps,
+            tag,
+            parent: u32::MAX,
+        }
     }
 
     #[inline]
@@ -63,63 +71,134 @@ pub struct Edge {
     /// The end and duration of each root.
     roots: Vec<(i64, i64)>,
     /// Outermost first.
-    pub open: Vec<Span>,
+    open: Vec<Span>,
+    /// Not nested yet: the spans before and after those that are.
+    margins: [Vec<Span>; 2],
 }
 
-/// Nests `spans`, and calls `close` for each whose children are all among them. `root_depth`
-/// gives the depth of the n-th root.
-#[inline(never)]
-pub fn nest(
-    spans: &mut [Span],
-    root_depth: impl Fn(usize) -> u32,
-    mut close: impl FnMut(&Span),
-) -> Edge {
-    // Starts nearly always rise, and then the ends need no look.
-    #[inline(never)]
-    fn is_tie_in_order(a: &Span, b: &Span) -> bool {
-        a.order() <= b.order()
+impl Edge {
+    /// The spans that the seam will close.
+    pub fn unsettled(&mut self) -> impl Iterator<Item = &mut Span> {
+        self.open.iter_mut().chain(self.margins.iter_mut().flatten())
     }
-    let is_in_order = |a: &Span, b: &Span| a.start_ps < b.start_ps || is_tie_in_order(a, b);
-    if !spans.is_sorted_by(is_in_order) {
-        interrupt::sort_by(spans, |a, b| a.order().cmp(&b.order()));
-    }
-    let first_and_last = spans.first().map(Span::order).zip(spans.last().map(Span::order));
-    let (mut roots, mut open) = (Vec::with_capacity(spans.len()), Vec::<Span>::new());
-    for (index, span) in spans.iter().enumerate() {
-        let depth = match open.last_mut() {
-            Some(parent) => {
-                parent.lose(span.duration_ps());
-                parent.depth + 1
+}
+
+/// By insertion while that stays quick, as it does where few spans are out of place.
+fn sort(spans: &mut [Span]) {
+    let mut moves_left = spans.len();
+    for at in 1..spans.len() {
+        // Starts nearly always rise, and then the ends need no look.
+        if spans[at - 1].start_ps < spans[at].start_ps {
+            continue;
+        }
+        let mut to = at;
+        while to > 0 && spans[to - 1].order() > spans[to].order() {
+            if moves_left == 0 {
+                return interrupt::sort_by(spans, |a, b| a.order().cmp(&b.order()));
             }
-            None => {
-                roots.push((span.end_ps, span.duration_ps()));
-                root_depth(roots.len() - 1)
-            }
-        };
-        let span = Span { depth, ..*span };
-        // Most spans have no child, and need not go on the stack.
-        match spans.get(index + 1).filter(|next| next.end_ps > span.end_ps) {
-            None => open.push(span),
-            Some(next) => {
-                close(&span);
-                while let Some(done) = open.pop_if(|top| top.end_ps < next.end_ps) {
-                    close(&done);
-                }
-            }
+            spans.swap(to - 1, to);
+            (to, moves_left) = (to - 1, moves_left - 1);
         }
     }
-    Edge { first_and_last, roots, open }
+}
+
+/// Sorts and nests `spans`, and calls `close` for each whose children are all among them.
+pub fn nest(spans: &mut [Span], close: impl FnMut(&Span)) -> Edge {
+    sort(spans);
+    nest_sorted(spans, close)
+}
+
+/// Gives each span its parent and its self time, and returns the roots.
+#[inline(never)]
+fn find_parents(spans: &mut [Span]) -> Vec<(i64, i64)> {
+    let mut roots = Vec::new();
+    for at in 0..spans.len() {
+        let (end_ps, duration_ps) = (spans[at].end_ps, spans[at].own_ps);
+        let mut parent = (at as u32).wrapping_sub(1);
+        loop {
+            match spans.get_mut(parent as usize) {
+                Some(outer) if outer.end_ps < end_ps => parent = outer.parent,
+                Some(outer) => break outer.lose(duration_ps),
+                None => break roots.push((end_ps, duration_ps)),
+            }
+        }
+        spans[at].parent = parent;
+    }
+    roots
+}
+
+#[inline(never)]
+fn nest_sorted(spans: &mut [Span], mut close: impl FnMut(&Span)) -> Edge {
+    let first_and_last = spans.first().map(Span::order).zip(spans.last().map(Span::order));
+    let (roots, mut open) = (find_parents(spans), Vec::new());
+    // The last span and those around it are still open, and all between them are closed.
+    let mut rest = &spans[..];
+    while let Some((last, before)) = rest.split_last() {
+        open.push(*last);
+        let closed;
+        (rest, closed) = before.split_at(last.parent.wrapping_add(1) as usize);
+        closed.iter().for_each(&mut close);
+    }
+    open.reverse();
+    Edge { first_and_last, roots, open, margins: Default::default() }
+}
+
+/// As [`nest`], for more spans than a chunk has.
+fn nest_many(spans: &mut [Span], mut close: impl FnMut(&Span)) -> Edge {
+    if spans.len() > 1 << 12 {
+        interrupt::checkpoint(2 * size_of_val(spans));
+    }
+    let mut pace = interrupt::Pace::default();
+    let paced = |span: &Span| {
+        pace.step();
+        close(span)
+    };
+    nest(spans, paced)
 }
 
 /// Nests all the spans of a line.
 pub fn nest_whole(spans: &mut [Span], mut close: impl FnMut(&Span)) {
-    interrupt::checkpoint(2 * size_of_val(spans));
-    let mut pace = interrupt::Pace::default();
-    let mut close = |span: &Span| {
-        pace.step();
-        close(span)
-    };
-    nest(spans, |_| 0, &mut close).open.iter().for_each(close);
+    nest_many(spans, &mut close).open.iter().for_each(close);
+}
+
+/// Nests the chunks of one pass of [`in_passes`].
+pub struct Nester {
+    /// Sorted.
+    unordered: Vec<usize>,
+}
+
+impl Nester {
+    /// A TPU's ops are stored by the host's clock, and a few places off by their own.
+    pub const MARGIN: usize = 16;
+
+    /// As [`nest`], but leaves to the seam the first and the last `margin` of the chunk's spans.
+    pub fn nest(
+        &self,
+        line: usize,
+        spans: &mut Vec<Span>,
+        margin: usize,
+        close: impl FnMut(&Span),
+    ) -> Edge {
+        if spans.len() <= 2 * margin || self.unordered.binary_search(&line).is_ok() {
+            return Edge { margins: [std::mem::take(spans), Vec::new()], ..Edge::default() };
+        }
+        sort(spans);
+        let (head, rest) = spans.split_at_mut(margin);
+        let (body, tail) = rest.split_at_mut(rest.len() - margin);
+        Edge { margins: [head.to_vec(), tail.to_vec()], ..nest_sorted(body, close) }
+    }
+}
+
+/// Runs a scan that nests, and once more if that finds lines stored out of order.
+pub fn in_passes<T>(mut pass: impl FnMut(&Nester, &mut Seam) -> Result<T>) -> Result<T> {
+    let mut seam = Seam::default();
+    let result = pass(&Nester { unordered: Vec::new() }, &mut seam)?;
+    if seam.unordered.is_empty() {
+        return Ok(result);
+    }
+    drop(result);
+    seam.unordered.sort_unstable();
+    pass(&Nester { unordered: seam.unordered }, &mut Seam::default())
 }
 
 /// Joins the edges of each line's chunks.
@@ -127,12 +206,13 @@ pub fn nest_whole(spans: &mut [Span], mut close: impl FnMut(&Span)) {
 pub struct Seam {
     line: usize,
     last: Option<Order>,
-    /// Each with the chunk that it came from.
-    open: Vec<(Span, usize)>,
-    /// The most that have been open at once, which is what the memory limit has counted.
-    deepest: usize,
+    open: Vec<Span>,
+    /// What the chunks have left to it since the last that nested any.
+    waiting: Vec<Span>,
+    /// The most spans that it has held at once, which is what the memory limit has counted.
+    most_held: usize,
     /// The lines found to be out of order. What was closed on them is wrong.
-    pub unordered: Vec<usize>,
+    unordered: Vec<usize>,
 }
 
 impl Seam {
@@ -140,43 +220,65 @@ impl Seam {
     pub fn join(
         &mut self,
         line: usize,
-        chunk: usize,
-        edge: Edge,
+        mut edge: Edge,
         budget: &Budget,
-        mut close: impl FnMut(&Span, usize),
+        mut close: impl FnMut(&Span),
     ) -> Result<Vec<(u32, u32)>> {
-        if std::mem::replace(&mut self.line, line) != line {
+        if self.line != line {
             self.finish(&mut close);
+            self.line = line;
         }
-        let mut depths = Vec::new();
-        let Some((first, last)) = edge.first_and_last else { return Ok(depths) };
-        if self.last.replace(last).is_some_and(|before| before > first)
-            && self.unordered.last() != Some(&line)
-        {
-            self.unordered.push(line);
+        let [head, tail] = std::mem::take(&mut edge.margins);
+        let more = head.len() + edge.open.len() + tail.len();
+        let held = self.open.len() + self.waiting.len() + more;
+        budget.spend(2 * size_of::<Span>() * held.saturating_sub(self.most_held))?;
+        self.most_held = self.most_held.max(held);
+        for list in [&self.open, &self.waiting] {
+            memory::check_growth(list.len(), list.capacity(), more, size_of::<Span>())?;
         }
-        for (index, (end_ps, duration_ps)) in edge.roots.into_iter().enumerate() {
-            while let Some((done, chunk)) = self.open.pop_if(|(top, _)| top.end_ps < end_ps) {
-                close(&done, chunk);
-            }
-            if depths.last().is_none_or(|(_, depth)| *depth as usize != self.open.len()) {
-                depths.push((index as u32, self.open.len() as u32));
-            }
-            let Some((parent, _)) = self.open.last_mut() else { break };
-            parent.lose(duration_ps);
+        self.waiting.extend(head);
+        if edge.first_and_last.is_none() {
+            return Ok(Vec::new());
         }
-        let (len, item_bytes) = (self.open.len(), size_of::<(Span, usize)>());
-        let deeper = (len + edge.open.len()).saturating_sub(self.deepest);
-        self.deepest += deeper;
-        budget.spend(2 * deeper * item_bytes)?;
-        memory::check_growth(len, self.open.capacity(), edge.open.len(), item_bytes)?;
-        self.open.extend(edge.open.into_iter().map(|span| (span, chunk)));
-        Ok(depths)
+        self.nest_waiting(&mut close);
+        self.waiting = tail;
+        Ok(self.join_nested(edge, close))
     }
 
-    pub fn finish(&mut self, mut close: impl FnMut(&Span, usize)) {
+    fn nest_waiting(&mut self, mut close: impl FnMut(&Span)) {
+        let edge = nest_many(&mut std::mem::take(&mut self.waiting), &mut close);
+        self.join_nested(edge, close);
+    }
+
+    fn join_nested(&mut self, edge: Edge, mut close: impl FnMut(&Span)) -> Vec<(u32, u32)> {
+        let mut depths = Vec::new();
+        let Some((first, last)) = edge.first_and_last else { return depths };
+        if self.last.replace(last).is_some_and(|before| before > first)
+            && self.unordered.last() != Some(&self.line)
+        {
+            self.unordered.push(self.line);
+        }
+        // Each root ends after the one before, so those with one parent lie together.
+        let mut done = 0;
+        while let Some((end_ps, _)) = edge.roots.get(done) {
+            while let Some(span) = self.open.pop_if(|top| top.end_ps < *end_ps) {
+                close(&span);
+            }
+            depths.push((done as u32, self.open.len() as u32));
+            let Some(parent) = self.open.last_mut() else { break };
+            let rest = &edge.roots[done..];
+            let children = &rest[..rest.partition_point(|root| root.0 <= parent.end_ps)];
+            parent.lose(children.iter().fold(0, |sum, root| root.1.max(0).saturating_add(sum)));
+            done += children.len();
+        }
+        self.open.extend(edge.open);
+        depths
+    }
+
+    pub fn finish(&mut self, mut close: impl FnMut(&Span)) {
+        self.nest_waiting(&mut close);
         self.last = None;
-        self.open.drain(..).for_each(|(span, chunk)| close(&span, chunk));
+        self.open.drain(..).for_each(|span| close(&span));
     }
 }
 
@@ -210,26 +312,44 @@ fn unnested(chunk: &Decoded) -> Vec<Nested> {
     chunk.events.iter().map(|event| (event.duration_ps.max(0), 0)).collect()
 }
 
+/// Puts in `nested`, by tag, what is known of spans that were just nested. `root_depth` gives the
+/// depth of the n-th root.
+fn set_down(spans: &[Span], root_depth: impl Fn(usize) -> u32, nested: &mut [Nested]) {
+    let mut roots = 0..;
+    for span in spans {
+        let depth = match spans.get(span.parent as usize) {
+            Some(parent) => nested[parent.tag as usize].1 + 1,
+            None => roots.next().map_or(0, &root_depth),
+        };
+        nested[span.tag as usize] = (span.self_ps(), depth);
+    }
+}
+
 impl Nesting {
     pub fn find(trace: &Trace, lines: &[usize]) -> Result<Self> {
         let long: Vec<_> =
             lines.iter().copied().filter(|line| trace.lines[*line].chunks.len() > 1).collect();
-        let (mut seam, mut depths, mut closed) =
-            (Seam::default(), Vec::new(), HashMap::<_, Vec<_>>::default());
-        let mut close =
-            |span: &Span, chunk| closed.entry(chunk).or_default().push((span.tag, span.self_ps()));
+        let (mut seam, mut depths) = (Seam::default(), Vec::new());
+        // By an open span's tag: its chunk, its row and its self time.
+        let mut opened = Vec::<(usize, u32, i64)>::new();
         let budget = trace.budget();
-        let edge = |(): &mut (), chunk: Decoded| Ok(nest(&mut spans_of(&chunk, 0), |_| 0, |_| {}));
-        let join = |chunk: usize, edge: Edge| {
+        let edge = |(): &mut (), chunk: Decoded| Ok(nest(&mut spans_of(&chunk, 0), |_| {}));
+        let join = |chunk: usize, mut edge: Edge| {
             budget.spend(size_of_val(&edge.open[..]))?;
-            let line = trace.chunks[chunk].line;
-            depths.push((chunk, seam.join(line, chunk, edge, &budget, &mut close)?));
+            for span in edge.unsettled() {
+                let row = std::mem::replace(&mut span.tag, opened.len() as u32);
+                opened.push((chunk, row, 0));
+            }
+            let close = |span: &Span| opened[span.tag as usize].2 = span.self_ps();
+            depths.push((chunk, seam.join(trace.chunks[chunk].line, edge, &budget, close)?));
             Ok(())
         };
         trace.scan(&long, || (), edge, join)?;
-        seam.finish(close);
+        seam.finish(|span| opened[span.tag as usize].2 = span.self_ps());
+        let mut opened = opened.into_iter().peekable();
         let carry = |(chunk, root_depths)| {
-            let open_self_ps = closed.remove(&chunk).unwrap_or_default();
+            let own = std::iter::from_fn(|| opened.next_if(|span| span.0 == chunk));
+            let open_self_ps = own.map(|(_, row, self_ps)| (row, self_ps)).collect();
             (chunk, Carry::Edges { root_depths, open_self_ps })
         };
         let mut nesting = Self { carries: depths.into_iter().map(carry).collect() };
@@ -239,10 +359,10 @@ impl Nesting {
 
     fn find_whole(&mut self, trace: &Trace, line: usize, budget: &Budget) -> Result<()> {
         let chunks = trace.lines[line].chunks.clone();
-        let first_event_id = trace.chunks[chunks.start].first_event_id;
+        let numbering = trace.numbering()?;
         let (mut spans, mut nested) = (Vec::new(), Vec::new());
         let gather = |(): &mut (), chunk: Decoded| {
-            let first_tag = (chunk.chunk.first_event_id - first_event_id) as u32;
+            let first_tag = numbering.count(chunks.start..chunk.index) as u32;
             Ok((spans_of(&chunk, first_tag), unnested(&chunk)))
         };
         let keep = |_, (more_spans, more_nested)| {
@@ -250,10 +370,11 @@ impl Nesting {
             budget.extend(&mut nested, more_nested)
         };
         trace.scan(&[line], || (), gather, keep)?;
-        nest_whole(&mut spans, |span| nested[span.tag as usize] = (span.self_ps(), span.depth));
+        nest_many(&mut spans, |_| {});
+        set_down(&spans, |_| 0, &mut nested);
         let mut nested = nested.into_iter();
         for chunk in chunks {
-            let own = nested.by_ref().take(trace.chunks[chunk].num_events as usize).collect();
+            let own = nested.by_ref().take(numbering.count(chunk..chunk + 1) as usize).collect();
             self.carries.insert(chunk, Carry::Whole(own));
         }
         Ok(())
@@ -271,8 +392,9 @@ impl Nesting {
             root_depths[..run].last().map_or(0, |(_, depth)| *depth)
         };
         let mut nested = unnested(chunk);
-        let mut keep = |span: &Span| nested[span.tag as usize] = (span.self_ps(), span.depth);
-        nest(&mut spans_of(chunk, 0), root_depth, &mut keep).open.iter().for_each(keep);
+        let mut spans = spans_of(chunk, 0);
+        nest(&mut spans, |_| {});
+        set_down(&spans, root_depth, &mut nested);
         open_self_ps.iter().for_each(|(row, self_ps)| nested[*row as usize].0 = *self_ps);
         nested
     }

@@ -2,8 +2,10 @@
 
 use tfmsg_wire::{Error, Result, interrupt, parallel};
 
-use crate::event::{Event, decode_events};
+use crate::event::{Decoder, Event};
+use crate::layout::Layouts;
 use crate::model::{Chunk, Kind, Line, Plane, Trace};
+use crate::numbering::wrong_guess;
 
 /// Metadata is repeated for each event, so a chunk's output can be of any size. It is counted this
 /// many times over, for the other chunks that are in work at the same time.
@@ -14,6 +16,7 @@ pub const COPIES_IN_FLIGHT: usize = 4;
 pub struct Scratch {
     bytes: Vec<u8>,
     events: Vec<Event>,
+    layouts: Layouts,
 }
 
 /// A chunk with its events decoded, but for their stats.
@@ -27,6 +30,7 @@ pub struct Decoded<'a> {
     pub index: usize,
     pub data: &'a [u8],
     pub events: &'a [Event],
+    pub(crate) layouts: &'a Layouts,
 }
 
 impl<'a> Decoded<'a> {
@@ -40,47 +44,54 @@ impl<'a> Decoded<'a> {
         self.kind(event).name.map(|id| self.trace.names.events.name(id))
     }
 
-    #[inline(always)]
-    pub fn event_id(&self, row: usize) -> i64 {
-        (self.chunk.first_event_id + row as u64) as i64
+    /// Tells the trace's events apart, and rises in file order. Unlike an id, it needs no count.
+    #[inline]
+    pub fn ordinal(&self, row: usize) -> i64 {
+        (self.index as i64) << 32 | row as i64
     }
 
     /// Completes the place of an error in the event at `row`, given from the chunk's start.
-    #[cold]
     pub fn locate(&self, error: Error, row: usize) -> Error {
-        let before =
-            self.chunk.first_event_id - self.trace.chunks[self.line.chunks.start].first_event_id;
-        let error = error
-            .shifted(self.chunk.bytes.start)
-            .in_element(before + row as u64)
-            .in_field("events");
-        // A file that was rewritten looks corrupt, and its change is the better explanation.
-        let changed = self.trace.source_of(self.plane).check_unchanged().err();
-        changed.unwrap_or_else(|| self.trace.locate(error, self.line))
+        self.trace.locate_event(error, self.index, row)
     }
 }
 
 impl Trace {
+    #[cold]
+    fn locate_event(&self, error: Error, index: usize, row: usize) -> Error {
+        let (chunk, line) = (&self.chunks[index], &self.lines[self.chunks[index].line]);
+        // Before that is known, any error may be that of a wrong guess.
+        let before = self.numbering.get().map_or(0, |known| known.count(line.chunks.start..index));
+        let error =
+            error.shifted(chunk.bytes.start).in_element(before + row as u64).in_field("events");
+        // A file that was rewritten looks corrupt, and its change is the better explanation.
+        let changed = self.source_of(self.plane_of(line)).check_unchanged().err();
+        changed.unwrap_or_else(|| self.locate(error, line))
+    }
+
     pub fn decode<'a>(&'a self, index: usize, scratch: &'a mut Scratch) -> Result<Decoded<'a>> {
-        let chunk = &self.chunks[index];
-        let line = &self.lines[chunk.line];
+        let (chunk, Scratch { bytes, events, layouts }) = (&self.chunks[index], scratch);
+        let (line, known_count) = (&self.lines[chunk.line], chunk.num_events());
         let plane = self.plane_of(line);
-        let mut decoded =
-            Decoded { trace: self, plane, line, chunk, index, data: &[], events: &[] };
         if chunk.bytes.end - chunk.bytes.start > u32::MAX.into() {
             let error = Error::limit("an event is larger than 4 GiB").at(0);
-            return Err(decoded.locate(error, chunk.num_events as usize - 1));
+            return Err(self.locate_event(error, index, known_count.unwrap_or(1) as usize - 1));
         }
-        decoded.data = self.source_of(plane).read(chunk.bytes.clone(), &mut scratch.bytes)?;
-        scratch.events.clear();
-        scratch.events.reserve(chunk.num_events as usize);
-        match decode_events(decoded.data, plane, line.start_ps, self.limits, &mut scratch.events) {
-            Ok(()) if scratch.events.len() == chunk.num_events as usize => {
-                Ok(Decoded { events: &scratch.events, ..decoded })
+        let data = self.source_of(plane).read(chunk.bytes.clone(), bytes)?;
+        let (start_ps, limits) = (line.start_ps, self.limits);
+        let decoded = Decoder { data, plane, start_ps, limits }.decode(events, layouts);
+        let has_only_events =
+            decoded.map_err(|error| self.locate_event(error, index, events.len()))?;
+        match known_count {
+            None if has_only_events => chunk.prove(events.len() as u32),
+            None => return Err(wrong_guess()),
+            Some(count) if count as usize == events.len() => {}
+            Some(_) => {
+                let error = Error::decode("the trace changed while it was open");
+                return Err(self.locate_event(error, index, 0));
             }
-            Ok(()) => Err(decoded.locate(Error::decode("the trace changed while it was open"), 0)),
-            Err(error) => Err(decoded.locate(error, scratch.events.len())),
         }
+        Ok(Decoded { trace: self, plane, line, chunk, index, data, events, layouts })
     }
 
     pub fn chunks_of(&self, lines: &[usize]) -> Vec<usize> {

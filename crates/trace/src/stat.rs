@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tfmsg_messages::tensorflow::profiler::{XStat, XStatValueOneof};
 use tfmsg_table::Cell;
-use tfmsg_wire::{Reader, Result, varint_in_word};
+use tfmsg_wire::{Reader, Result};
 
 use crate::dictionary::NameId;
 use crate::event::STAT_KEY;
@@ -109,53 +109,36 @@ impl Trace {
     }
 }
 
-/// The stats that a query wants, in its order.
-#[derive(Default)]
-pub struct Wanted {
-    /// By the id of a stat's name: its position, or one past any position.
-    positions: Vec<u32>,
-    pub len: usize,
-}
-
-impl Wanted {
-    pub fn new<'a>(trace: &Trace, names: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut wanted = Self::default();
-        for name in names {
-            if let Some(id) = trace.names.stats.id(name).map(|id| id as usize) {
-                wanted.positions.resize(wanted.positions.len().max(id + 1), u32::MAX);
-                wanted.positions[id] = wanted.len as u32;
-            }
-            wanted.len += 1;
-        }
-        wanted
-    }
-
-    #[inline(always)]
-    pub fn keep(&self, plane: &Plane, id: i64, found: Found, slots: &mut [Found]) {
-        let position = plane.stat_ids.get(id).and_then(|name| self.positions.get(name as usize));
-        if let Some(slot) =
-            position.and_then(|at| slots.get_mut(*at as usize)).filter(|slot| slot.is_absent())
-        {
-            *slot = found;
-        }
-    }
-}
-
 /// A stat that is found but not yet read. It is two words, which stay in registers, where a
 /// `StatValue` is three, which go through memory.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Found {
     /// The key of a varint value, one of the two below, or 0 where the event lacks the stat.
-    key: u8,
-    number: u64,
+    pub(crate) key: u8,
+    /// A varint's bytes as they are stored, less their top bits.
+    pub(crate) word: u64,
 }
 
-/// `number` is the stat's place in the chunk.
+/// `word` is the stat's place in the chunk.
 const IN_CHUNK: u8 = 1;
-/// `number` is the stat's index in the event's metadata.
+/// `word` is the stat's index in the event's metadata.
 const IN_METADATA: u8 = 2;
+/// Added to the key of a varint of over 8 bytes, whose `word` is its value.
+const LONG: u8 = 0x80;
 
 impl Found {
+    /// The varint at the start of `bytes`, which has `size` bytes.
+    #[inline(always)]
+    pub(crate) fn varint(key: u8, bytes: &[u8; 10], size: usize) -> Self {
+        let [low @ .., ninth, tenth] = *bytes;
+        let word = u64::from_le_bytes(low) & value_bits(size.min(8));
+        if size <= 8 {
+            return Self { key, word };
+        }
+        let high = u64::from(ninth & 0x7f) << 56 | u64::from(size > 9 && tenth & 1 != 0) << 63;
+        Self { key: key | LONG, word: gathered(word) | high }
+    }
+
     /// Whether, for events of one kind, an equal `Found` always means an equal value.
     #[inline(always)]
     pub fn is_comparable(self) -> bool {
@@ -166,6 +149,28 @@ impl Found {
     pub fn is_absent(self) -> bool {
         self.key == 0
     }
+
+    #[inline(always)]
+    fn number(self) -> u64 {
+        if self.key & LONG == 0 { gathered(self.word) } else { self.word }
+    }
+}
+
+/// The bits that hold the value of a varint of up to 8 bytes.
+#[inline(always)]
+pub(crate) fn value_bits(size: usize) -> u64 {
+    0x7f7f_7f7f_7f7f_7f7f_u64.unbounded_shr(64 - 8 * size as u32)
+}
+
+/// Closes the gap after each 7 bits.
+#[inline(always)]
+fn gathered(mut word: u64) -> u64 {
+    if word < 0x80 {
+        return word;
+    }
+    word = (word & 0x007f_007f_007f_007f) | (word & 0x7f00_7f00_7f00_7f00) >> 1;
+    word = (word & 0x0000_3fff_0000_3fff) | (word & 0x3fff_0000_3fff_0000) >> 2;
+    (word & 0x0000_0000_0fff_ffff) | (word & 0x0fff_ffff_0000_0000) >> 4
 }
 
 impl<'a> Decoded<'a> {
@@ -174,14 +179,16 @@ impl<'a> Decoded<'a> {
     pub fn own_stats(&self, row: usize, mut visit: impl FnMut(i64, Found)) -> Result<()> {
         let Range { start: mut at, end } = self.events[row].stats();
         while at < end {
-            if let Some((id, key, number, next)) = usual_stat(self.data, at, end) {
-                visit(id, Found { key, number });
-                at = next;
+            if let Some((id, key, value)) = usual_stat(self.data, at, end)
+                && let Some(bytes) = self.data[value.start..].first_chunk()
+            {
+                visit(id, Found::varint(key, bytes, value.len()));
+                at = value.end;
                 continue;
             }
             let (stat, next) = self.any_stat(row, at)?;
             if let Some((id, _)) = stat {
-                visit(id, Found { key: IN_CHUNK, number: at as u64 });
+                visit(id, Found { key: IN_CHUNK, word: at as u64 });
             }
             at = next;
         }
@@ -190,13 +197,13 @@ impl<'a> Decoded<'a> {
 
     /// The value of a stat that was found on the event at `row`, with a `Ref` left as it is.
     #[inline(always)]
-    pub fn unresolved(&self, row: usize, Found { key, number }: Found) -> StatValue<'a> {
-        match key {
-            INT_KEY => StatValue::Int(number as i64),
-            UINT_KEY => StatValue::Uint(number),
-            REF_KEY => StatValue::Ref(number as i64),
-            IN_METADATA => StatValue::of(&self.kind(&self.events[row]).stats[number as usize]),
-            IN_CHUNK => match self.any_stat(row, number as usize) {
+    pub fn unresolved(&self, row: usize, found: Found) -> StatValue<'a> {
+        match found.key & !LONG {
+            INT_KEY => StatValue::Int(found.number() as i64),
+            UINT_KEY => StatValue::Uint(found.number()),
+            REF_KEY => StatValue::Ref(found.number() as i64),
+            IN_METADATA => StatValue::of(&self.kind(&self.events[row]).stats[found.word as usize]),
+            IN_CHUNK => match self.any_stat(row, found.word as usize) {
                 Ok((Some((_, value)), _)) => value,
                 _ => unreachable!("the stat was read when it was found"),
             },
@@ -229,72 +236,41 @@ impl<'a> Decoded<'a> {
         })
     }
 
-    /// Calls `visit` for each of the event's own stats, then for each of its metadata's. So the
-    /// first with a name is the one that counts.
+    /// Calls `visit` for each stat of the event's metadata.
     #[inline(always)]
-    #[expect(clippy::redundant_closure, reason = "a call through `&mut visit` is not inlined")]
-    fn each_stat(&self, row: usize, mut visit: impl FnMut(i64, Found)) -> Result<()> {
-        self.own_stats(
-            row,
-            #[inline(always)]
-            |id, found| visit(id, found),
-        )?;
-        for (stat, number) in self.kind(&self.events[row]).stats.iter().zip(0..) {
-            visit(stat.metadata_id, Found { key: IN_METADATA, number });
+    pub(crate) fn shared_stats(&self, row: usize, mut visit: impl FnMut(i64, Found)) {
+        for (stat, word) in self.kind(&self.events[row]).stats.iter().zip(0..) {
+            visit(stat.metadata_id, Found { key: IN_METADATA, word });
         }
-        Ok(())
     }
 
-    /// As `each_stat`, with names and values.
+    /// Calls `visit` for each of the event's own stats, then for each of its metadata's. So the
+    /// first with a name is the one that counts.
     #[inline]
     pub fn all_stats(
         &self,
         row: usize,
         mut visit: impl FnMut(Option<NameId>, StatValue<'a>),
     ) -> Result<()> {
-        self.each_stat(row, |id, found| visit(self.plane.stat_ids.get(id), self.value(row, found)))
-    }
-
-    /// Puts in `slots`, which must be blank, the stats that count for the event at `row`.
-    #[inline(always)]
-    pub fn pick_stats(&self, row: usize, wanted: &Wanted, slots: &mut [Found]) -> Result<()> {
-        self.each_stat(
-            row,
-            #[inline(always)]
-            |id, found| wanted.keep(self.plane, id, found, slots),
-        )
-    }
-
-    /// The values of an event whose own stats are just two integers, with these names in order.
-    #[inline(always)]
-    pub fn only_numbers(&self, row: usize, names: [NameId; 2]) -> Option<[u64; 2]> {
-        let Range { start, end } = self.events[row].stats();
-        let (first_id, first_key, first, next) = usual_stat(self.data, start, end)?;
-        let (second_id, second_key, second, next) = usual_stat(self.data, next, end)?;
-        let is_named = |id, name| self.plane.stat_ids.get(id) == Some(name);
-        let are_numbers = first_key != REF_KEY && second_key != REF_KEY;
-        (next == end
-            && are_numbers
-            && is_named(first_id, names[0])
-            && is_named(second_id, names[1]))
-        .then_some([first, second])
+        let mut visit = |id, found| visit(self.plane.stat_ids.get(id), self.value(row, found));
+        self.own_stats(row, &mut visit).map(|()| self.shared_stats(row, visit))
     }
 
     /// An id's 64 bits, which writers store as signed or as unsigned.
     #[inline(always)]
     pub fn bits(&self, row: usize, found: Found) -> Option<u64> {
         match found.key {
-            INT_KEY | UINT_KEY => Some(found.number),
+            INT_KEY | UINT_KEY => Some(gathered(found.word)),
             0 => None,
             _ => self.unresolved(row, found).integer().map(|number| number as u64),
         }
     }
 }
 
-/// Decodes a stat laid out as most are: a small id, and a varint. Gives the id, the value's key,
-/// the value, and where the next field starts.
+/// Steps over a stat laid out as most are: a small id, and a varint. Gives the id, the value's key
+/// and where the value lies.
 #[inline(always)]
-fn usual_stat(data: &[u8], at: usize, end: usize) -> Option<(i64, u8, u64, usize)> {
+pub(crate) fn usual_stat(data: &[u8], at: usize, end: usize) -> Option<(i64, u8, Range<usize>)> {
     let window: &[u8; 16] = data.get(at..)?.first_chunk()?;
     let (id, key, value_at) = match *window {
         [STAT_KEY, _, ID_KEY, id @ ..0x80, key, ..] => (i64::from(id), key, 5),
@@ -303,27 +279,16 @@ fn usual_stat(data: &[u8], at: usize, end: usize) -> Option<(i64, u8, u64, usize
         }
         _ => return None,
     };
-    let (number, size) = match varint_in_word(window, value_at) {
-        Some(found) => found,
-        None => long_varint(window[value_at..].first_chunk()?)?,
-    };
+    let last_bytes = !u128::from_le_bytes(*window) & u128::from_le_bytes([0x80; 16]);
+    let size = (last_bytes >> (8 * value_at)).trailing_zeros() as usize / 8 + 1;
     // From the length alone, so that the next stat need not wait for this one's value.
     let next = at + 2 + usize::from(window[1]);
-    let is_whole = usize::from(window[1]) + 2 == value_at + size && next <= end;
-    (is_whole && matches!(key, UINT_KEY | INT_KEY | REF_KEY)).then_some((id, key, number, next))
-}
-
-/// A varint whose first 8 bytes all continue, as a negative number's or a hash's do.
-#[inline(always)]
-fn long_varint(bytes: &[u8; 10]) -> Option<(u64, usize)> {
-    let [mut word @ .., ninth, tenth] = *bytes;
-    word[7] &= 0x7f;
-    let low = varint_in_word(&word, 0)?.0 | u64::from(ninth & 0x7f) << 56;
-    match (ninth, tenth) {
-        (..0x80, _) => Some((low, 9)),
-        (_, ..0x80) => Some((low | u64::from(tenth) << 63, 10)),
-        _ => None,
-    }
+    let is_whole = usize::from(window[1]) + 2 == value_at + size && size <= 10 && next <= end;
+    (is_whole && matches!(key, UINT_KEY | INT_KEY | REF_KEY)).then_some((
+        id,
+        key,
+        at + value_at..next,
+    ))
 }
 
 #[inline(always)]

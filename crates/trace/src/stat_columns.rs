@@ -6,9 +6,11 @@ use tfmsg_wire::{Error, Result, spelling};
 
 use crate::dictionary::NameId;
 use crate::filter::Selection;
+use crate::layout::Placed;
 use crate::model::Trace;
 use crate::scan::{COPIES_IN_FLIGHT, Decoded};
-use crate::stat::{Found, StatValue, Wanted};
+use crate::stat::{Found, StatValue};
+use crate::wanted::Wanted;
 
 pub struct StatRequest {
     pub name: String,
@@ -93,22 +95,22 @@ impl Trace {
                     kinds[name as usize] |= types;
                 }
             };
-            // Nearly all ids are small. Their names are looked up once for each chunk.
-            let mut by_small_id = [StatTypes::default(); 256];
+            // Any value of up to 7 bytes fits the same types, so one event tells of its layout.
+            let is_short = |stats: &[Placed]| stats.iter().all(|stat| stat.size < 8);
+            let layouts = chunk.layouts.iter();
+            let mut layouts: Vec<_> =
+                layouts.map(|one| (one.is_some_and(is_short), false)).collect();
             for (row, event) in
                 chunk.events.iter().enumerate().filter(|(_, event)| selection.keeps(&chunk, event))
             {
-                chunk.own_stats(
-                    row,
-                    #[inline(always)]
-                    |id, found| {
-                        let types = StatTypes::of(chunk.unresolved(row, found));
-                        match u8::try_from(id) {
-                            Ok(id) => by_small_id[usize::from(id)] |= types,
-                            Err(_) => note(id, types),
-                        }
-                    },
-                )?;
+                let (is_short, is_noted) = &mut layouts[event.layout()];
+                if !std::mem::replace(is_noted, *is_short) {
+                    chunk.own_stats(
+                        row,
+                        #[inline(always)]
+                        |id, found| note(id, StatTypes::of(chunk.unresolved(row, found))),
+                    )?;
+                }
                 let shared = &chunk.kind(event).stats;
                 if !shared.is_empty() && seen.insert((chunk.line.plane, event.kind)) {
                     shared.iter().for_each(|stat| {
@@ -116,10 +118,6 @@ impl Trace {
                     });
                 }
             }
-            (0..)
-                .zip(by_small_id)
-                .filter(|(_, types)| types.is_seen())
-                .for_each(|(id, types)| note(id, types));
             Ok(())
         };
         let mut all = blank();

@@ -9,7 +9,7 @@ use tfmsg_wire::{Result, interrupt};
 
 use crate::event::Event;
 use crate::model::Trace;
-use crate::nesting::{Seam, Span, nest, nest_whole};
+use crate::nesting::{Nester, Span, in_passes};
 use crate::scan::Decoded;
 
 pub type GroupId = u32;
@@ -59,37 +59,70 @@ impl Tally {
     }
 }
 
+/// A [`Tally`] of 64 bits, which is quicker to add to.
+#[derive(Clone, Copy)]
+struct Narrow {
+    count: u64,
+    total_ps: i64,
+    self_ps: i64,
+    min_ps: i64,
+    max_ps: i64,
+}
+
 /// By group.
 #[derive(Default)]
-struct Tallies(Vec<Tally>);
+struct Tallies {
+    narrow: Vec<Narrow>,
+    /// What does not fit there.
+    wide: foldhash::HashMap<GroupId, Tally>,
+}
 
 impl Tallies {
-    #[inline]
-    fn absorb(&mut self, group: GroupId, tally: Tally) {
-        if group as usize >= self.0.len() {
-            if group == NO_GROUP {
-                return;
-            }
-            self.reach(group);
-        }
-        self.0[group as usize].absorb(tally);
-    }
-
-    fn merge(&mut self, mut other: Self) {
-        if other.0.len() > self.0.len() {
-            std::mem::swap(self, &mut other);
-        }
-        self.0.iter_mut().zip(other.0).for_each(|(sum, more)| sum.absorb(more));
-    }
-
-    #[cold]
-    fn reach(&mut self, group: GroupId) {
-        self.0.resize(group as usize + 1, Tally::EMPTY);
-    }
-
-    #[inline]
+    #[inline(always)]
     fn close(&mut self, span: &Span) {
-        self.absorb(span.tag, Tally::of(1, span.duration_ps(), span.self_ps()));
+        let (duration_ps, self_ps) = (span.duration_ps(), span.self_ps());
+        if let Some(sum) = self.narrow.get_mut(span.tag as usize)
+            && (sum.min_ps..=sum.max_ps).contains(&duration_ps)
+            && let Some(total_ps) = sum.total_ps.checked_add(duration_ps)
+            && let Some(self_ps) = sum.self_ps.checked_add(self_ps)
+        {
+            (sum.count, sum.total_ps, sum.self_ps) = (sum.count + 1, total_ps, self_ps);
+        } else if span.tag != NO_GROUP {
+            self.close_unusual(span);
+        }
+    }
+
+    /// For a group's first span, a new least or greatest, and a sum that would overflow.
+    #[cold]
+    fn close_unusual(&mut self, span: &Span) {
+        let (group, duration_ps, self_ps) = (span.tag as usize, span.duration_ps(), span.self_ps());
+        let empty =
+            Narrow { count: 0, total_ps: 0, self_ps: 0, min_ps: i64::MAX, max_ps: i64::MIN };
+        self.narrow.resize(self.narrow.len().max(group + 1), empty);
+        let sum = &mut self.narrow[group];
+        (sum.min_ps, sum.max_ps) = (sum.min_ps.min(duration_ps), sum.max_ps.max(duration_ps));
+        match sum.total_ps.checked_add(duration_ps).zip(sum.self_ps.checked_add(self_ps)) {
+            Some(sums) => (sum.count, (sum.total_ps, sum.self_ps)) = (sum.count + 1, sums),
+            None => self.absorb(span.tag, Tally::of(1, duration_ps, self_ps)),
+        }
+    }
+
+    fn absorb(&mut self, group: GroupId, tally: Tally) {
+        if group != NO_GROUP {
+            self.wide.entry(group).or_insert(Tally::EMPTY).absorb(tally);
+        }
+    }
+
+    fn add_to(self, all: &mut Vec<Tally>) {
+        let groups = self.wide.keys().map(|group| *group as usize + 1);
+        all.resize(groups.chain([all.len(), self.narrow.len()]).max().unwrap_or(0), Tally::EMPTY);
+        for (sum, Narrow { count, total_ps, self_ps, min_ps, max_ps }) in
+            all.iter_mut().zip(self.narrow)
+        {
+            let (count, total_ps, self_ps) = (count.into(), total_ps.into(), self_ps.into());
+            sum.absorb(Tally { count, total_ps, self_ps, min_ps, max_ps });
+        }
+        self.wide.into_iter().for_each(|(group, more)| all[group as usize].absorb(more));
     }
 }
 
@@ -128,94 +161,38 @@ impl Spans {
     }
 }
 
-/// Times a chunk's spans anew. It has one for each event that is not aggregated, in order.
-type Retime<'a> = &'a (dyn Fn(&Decoded, &mut [Span]) -> Result<()> + Sync);
-
-/// Lines whose events have a second clock. They may not be stored in its order.
-#[derive(Clone, Copy)]
-pub struct OwnClock<'a> {
-    /// Sorted.
-    pub lines: &'a [usize],
-    pub retime: Retime<'a>,
-}
-
-enum Outcome {
-    Nested(crate::nesting::Edge),
-    Unnested(Vec<Span>),
-}
+/// Times a chunk's spans anew, if its events have a second clock. There is a span for each event
+/// that is not aggregated, in order.
+pub type Retime<'a> = &'a (dyn Fn(&Decoded, &mut [Span]) -> Result<()> + Sync);
 
 impl Trace {
     /// Sums what `choose` makes of each chunk of `lines`. Gives the sums by group.
     pub(crate) fn tally<S: Send>(
         &self,
         lines: &[usize],
-        own_clock: OwnClock,
+        retime: Retime,
         init: impl Fn() -> S + Sync,
         choose: impl Fn(&mut S, &Decoded, &mut Spans) -> Result<()> + Sync,
     ) -> Result<Vec<Tally>> {
-        // Apart, so that a second pass for the lines with a clock of their own spares the rest.
-        let (retimed, rest): (Vec<_>, Vec<_>) =
-            lines.iter().partition(|line| own_clock.lines.binary_search(line).is_ok());
-        let mut sums = self.tally_lines(&rest, &|_, _| Ok(()), &init, &choose)?;
-        if !retimed.is_empty() {
-            sums.merge(self.tally_lines(&retimed, own_clock.retime, &init, &choose)?);
-        }
-        Ok(sums.0)
-    }
-
-    fn tally_lines<S: Send>(
-        &self,
-        lines: &[usize],
-        retime: Retime,
-        init: &(impl Fn() -> S + Sync),
-        choose: &(impl Fn(&mut S, &Decoded, &mut Spans) -> Result<()> + Sync),
-    ) -> Result<Tallies> {
-        // The first pass finds every line that is out of order, so there are two at most.
-        let mut unordered = Vec::new();
-        loop {
-            let budget = self.budget();
-            let (mut seam, mut sums, mut whole_line) =
-                (Seam::default(), Tallies::default(), Vec::new());
+        in_passes(|nester, seam| {
+            let (budget, mut sums) = (self.budget(), Tallies::default());
             let work = |(state, spans): &mut (S, Spans), chunk: Decoded| {
                 spans.nesting.clear();
                 choose(state, &chunk, spans)?;
-                retime(&chunk, &mut spans.nesting)?;
-                Ok(match unordered.binary_search(&chunk.chunk.line) {
-                    Ok(_) => Outcome::Unnested(std::mem::take(&mut spans.nesting)),
-                    Err(_) => Outcome::Nested(nest(
-                        &mut spans.nesting,
-                        |_| 0,
-                        |span| spans.tallies.close(span),
-                    )),
-                })
+                let Spans { nesting, tallies } = spans;
+                retime(&chunk, nesting)?;
+                let close = |span: &Span| tallies.close(span);
+                Ok(nester.nest(chunk.chunk.line, nesting, Nester::MARGIN, close))
             };
-            let states = self.scan(
-                lines,
-                || (init(), Spans::default()),
-                work,
-                |chunk, outcome| {
-                    let line = self.chunks[chunk].line;
-                    match outcome {
-                        Outcome::Nested(edge) => {
-                            drop(seam.join(line, chunk, edge, &budget, |span, _| sums.close(span))?)
-                        }
-                        Outcome::Unnested(spans) => budget.extend(&mut whole_line, spans)?,
-                    }
-                    if chunk + 1 == self.lines[line].chunks.end {
-                        nest_whole(&mut std::mem::take(&mut whole_line), |span| sums.close(span));
-                    }
-                    Ok(())
-                },
-            )?;
-            seam.finish(|span, _| sums.close(span));
-            if !seam.unordered.is_empty() {
-                unordered.extend(seam.unordered);
-                unordered.sort_unstable();
-                continue;
-            }
-            states.into_iter().for_each(|(_, own)| sums.merge(own.tallies));
-            return Ok(sums);
-        }
+            let join = |chunk: usize, edge| {
+                seam.join(self.chunks[chunk].line, edge, &budget, |span| sums.close(span)).map(drop)
+            };
+            let states = self.scan(lines, || (init(), Spans::default()), work, join)?;
+            seam.finish(|span| sums.close(span));
+            let (mut all, parts) = (Vec::new(), states.into_iter().map(|(_, own)| own.tallies));
+            parts.chain([sums]).for_each(|part| part.add_to(&mut all));
+            Ok(all)
+        })
     }
 }
 

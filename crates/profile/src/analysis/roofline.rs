@@ -53,8 +53,9 @@ fn counts(profile: &Profile, OpSum { op, plane, .. }: &OpSum) -> Result<Option<C
         let known = |count: Option<i64>| count.filter(|count| *count >= i64::from(is_custom));
         return Ok(Some((known(op.flops), known(op.bytes_accessed))));
     }
-    let (programs, host) = (profile.programs()?, profile.trace.planes[*plane].host);
-    let Some(program) = op.program_id.and_then(|id| programs.find(host, id, op.module.as_deref()))
+    let (host, module) = (profile.trace.planes[*plane].host, op.module.as_deref());
+    let Some(Some(program)) =
+        op.program_id.map(|id| profile.program(host, id, module)).transpose()?
     else {
         return Ok(None);
     };

@@ -53,7 +53,7 @@ pub fn table(query: Query) -> Result<Table> {
     let (trace, selection) = (&query.profile.trace, query.selection()?);
     let (mut on_events, mut on_planes) = (Stats::default(), Stats::default());
     let parts = query.profile.fold_events(&selection, Stats::default, |stats, chunk, row| {
-        chunk.all_stats(row, |name, value| see(stats, chunk.event_id(row), name, value))
+        chunk.all_stats(row, |name, value| see(stats, chunk.ordinal(row), name, value))
     })?;
     for (name, part) in parts.into_iter().flatten() {
         let seen = on_events.entry(name).or_default();

@@ -147,16 +147,17 @@ fn views(query: Query, selection: &Selection) -> Result<Vec<View>> {
 
 /// The lines to read, and how many others have events. Those where the views' steps took longest go
 /// first, and then the threads with most events.
-fn lines(query: Query, selection: &Selection, views: &[View]) -> (Vec<usize>, usize) {
+fn lines(query: Query, selection: &Selection, views: &[View]) -> Result<(Vec<usize>, usize)> {
     let (profile, all) = (query.profile, &query.profile.trace.lines);
+    let numbering = profile.trace.numbering()?;
+    let num_events = |line: usize| numbering.count(all[line].chunks.clone());
     let marks: Vec<_> = views.iter().filter_map(|view| Some(view.step?.1)).collect();
-    let lines = selection.lines.iter().copied().filter(|line| all[*line].num_events > 0);
+    let lines = selection.lines.iter().copied().filter(|line| all[*line].has_events());
     let (mut threads, mut devices): (Vec<_>, Vec<_>) =
         lines.partition(|line| profile.roles[*line] == Role::Host);
     let is_near = |line: usize| marks.iter().any(|mark| all[*mark].plane == all[line].plane);
     devices.sort_by_key(|line| !is_near(*line));
-    threads
-        .sort_by_key(|line| Reverse((marks.contains(line), is_near(*line), all[*line].num_events)));
+    threads.sort_by_key(|line| Reverse((marks.contains(line), is_near(*line), num_events(*line))));
     let count = devices.len() + threads.len();
     let mut read: Vec<_> = [devices, threads]
         .into_iter()
@@ -164,7 +165,7 @@ fn lines(query: Query, selection: &Selection, views: &[View]) -> (Vec<usize>, us
         .collect();
     read.sort_unstable();
     let left_out = count - read.len();
-    (read, left_out)
+    Ok((read, left_out))
 }
 
 /// Lists at most `most` events in all, shared evenly among the lines that have more than their share.
@@ -173,7 +174,7 @@ pub fn table(query: Query) -> Result<Table> {
     let mut has_steps = vec![false; trace.lines.len()];
     profile.windows()?.iter().for_each(|window| has_steps[window.line] = true);
     let views = views(query, &selection)?;
-    let (lines, lines_left_out) = lines(query, &selection, &views);
+    let (lines, lines_left_out) = lines(query, &selection, &views)?;
     let most = query.count("most").unwrap_or(0);
     type Tracks = BTreeMap<(usize, usize), Track>;
     let read = |tracks: &mut Tracks, chunk: Decoded| {
@@ -185,7 +186,7 @@ pub fn table(query: Query) -> Result<Table> {
                     && selection.keeps(&chunk, event)
                 {
                     track.starts[view.slice(start)] += 1;
-                    let (id, name) = (chunk.event_id(row), chunk.kind(event).name);
+                    let (id, name) = (chunk.ordinal(row), chunk.kind(event).name);
                     track.add((Reverse(event.duration_ps), start, id, name), most);
                 }
             }

@@ -66,7 +66,7 @@ impl Renderer<'_> {
                     &self.long_names[id as usize],
                 ]);
             }
-            let id = chunk.event_id(row);
+            let id = chunk.ordinal(row);
             chunk.all_stats(row, |name, value| {
                 let Some(name) = name.filter(|name| written[*name as usize] != id) else { return };
                 written[name as usize] = id;

@@ -85,7 +85,7 @@ impl Profile {
             ..Op::default()
         };
         if let Some(id) = key.program_id
-            && let Some(program) = self.programs()?.find(key.host, id, key.module.as_deref())
+            && let Some(program) = self.program(key.host, id, key.module.as_deref())?
         {
             op.module = Some(program.module.clone());
             if let Some((hlo, name)) = program.readable_hlo()?.zip(key.name.as_deref()) {

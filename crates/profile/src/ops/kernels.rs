@@ -36,11 +36,12 @@ impl Query<'_> {
         let picker = Picker::<LaunchStats>::new(trace);
         let work = |(reading, sums): &mut (Reading, Sums), chunk: Decoded| {
             reader.read(reading, &chunk)?;
+            let picks = picker.on(&chunk);
             // Each event of a stream is an op.
             for (row, (event, span)) in chunk.events.iter().zip(&reading.spans).enumerate() {
                 let is_chosen = selection.keeps(&chunk, event)
                     && step == span.placed.step.map(|at| numbers[at as usize]);
-                let stat = picker.pick(&chunk, row)?.kernel_details;
+                let stat = picks.at(row)?.kernel_details;
                 if !is_chosen || event.duration_ps <= 0 || stat.is_absent() {
                     continue;
                 }

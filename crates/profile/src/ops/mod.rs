@@ -17,7 +17,7 @@ mod work;
 
 pub use attribution::Op;
 pub use device_clock::DeviceClock;
-pub use reader::{Link, Reading, is_end_marker, link};
+pub use reader::{Link, Reading, link};
 pub use scope::{prefixes, scope_of};
 pub use spans::{OpSpan, Survey};
 pub use stages::Stages;

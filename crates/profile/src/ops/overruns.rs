@@ -127,11 +127,12 @@ impl Profile {
         let chunks: Vec<_> = chunks.map(|(chunk, _)| *chunk).collect();
         let read = |scratch: &mut Scratch, job: usize| {
             let (chunk, mut found) = (trace.decode(chunks[job], scratch)?, Vec::new());
+            let runs_ops = reader.runs_ops(&chunk);
             for (row, event) in chunk.events.iter().enumerate() {
                 let line = chunk.chunk.line;
                 if let Some(start) =
                     event.start_ps().filter(|start| touches(line, (*start, *start)))
-                    && reader.runs_ops(&chunk, row)?
+                    && runs_ops(row)?
                 {
                     found.push((line, start, start + event.duration_ps.max(0)));
                 }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use tfmsg_trace::nesting::Span;
-use tfmsg_trace::{Decoded, Found, Kind, NameId, Picker, named_stats};
+use tfmsg_trace::{Decoded, Found, Kind, NameId, Picker, Picks, named_stats};
 use tfmsg_wire::{Result, interrupt};
 
 use super::DeviceClock;
@@ -136,14 +136,9 @@ pub struct OpReader<'a> {
     clock: DeviceClock,
 }
 
-#[inline]
+#[inline(always)]
 pub fn link(chunk: &Decoded, row: usize, link_type: Found, id: Found) -> Option<Link> {
     Some((chunk.bits(row, link_type).unwrap_or(0), chunk.bits(row, id)?))
-}
-
-#[inline]
-pub fn is_end_marker(kind: &Kind) -> bool {
-    kind.own_name.starts_with("end: ")
 }
 
 /// The name and the category of a TensorFlow op. Its event is named `name:Type`, and shown as `Type`.
@@ -204,42 +199,55 @@ impl<'a> OpReader<'a> {
         reading.loose.clear();
         reading.run_ends.clear();
         let starts = chunk.events.iter().filter_map(|event| event.start_ps());
-        reading.starts = starts.map(|at| (at, at)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-        let mut rows = 0..chunk.events.len();
+        let starts = starts.fold((i64::MAX, i64::MIN), |all, at| (all.0.min(at), all.1.max(at)));
+        reading.starts = Some(starts).filter(|(earliest, latest)| earliest <= latest);
         match self.profile.roles[chunk.chunk.line] {
-            Role::TpuOps => rows.try_for_each(|row| self.read_tpu(reading, chunk, row)),
-            Role::GpuStream => rows.try_for_each(|row| self.read_gpu(reading, chunk, row)),
+            Role::TpuOps => self.read_tpu(reading, chunk),
+            Role::GpuStream => {
+                let picks = self.gpu.on(chunk);
+                (0..chunk.events.len())
+                    .try_for_each(|row| self.read_gpu(reading, chunk, &picks, row))
+            }
             _ => self.read_host(reading, chunk),
         }
     }
 
-    /// Whether the event at `row` of a host's line is an op, or XLA's running of some.
-    pub fn runs_ops(&self, chunk: &Decoded, row: usize) -> Result<bool> {
-        let kind = chunk.kind(&chunk.events[row]);
-        Ok(kind.own_name.starts_with(EXECUTOR)
-            || tensorflow_op(kind).is_some()
-            || !is_end_marker(kind) && !self.host.pick(chunk, row)?.hlo_op.is_absent())
+    /// Tells whether the event at a row of a host's line is an op, or XLA's running of some.
+    pub fn runs_ops<'c>(&'c self, chunk: &'c Decoded<'c>) -> impl Fn(usize) -> Result<bool> + 'c {
+        let (picks, markers) = (self.host.on(chunk), &self.profile.end_markers[chunk.line.plane]);
+        move |row| {
+            let kind = chunk.kind(&chunk.events[row]);
+            Ok(kind.own_name.starts_with(EXECUTOR)
+                || tensorflow_op(kind).is_some()
+                || !markers[chunk.events[row].kind as usize] && !picks.at(row)?.hlo_op.is_absent())
+        }
     }
 
+    #[inline(never)]
     fn read_host(&self, reading: &mut Reading, chunk: &Decoded) -> Result<()> {
         // Off a step's own line, all the ops of a run have the step of the call that began it.
         let (mut last_run, stages) = (None, self.profile.stages.if_found());
+        let (host_picks, marker_picks) = (self.host.on(chunk), self.marker.on(chunk));
+        let markers = &self.profile.end_markers[chunk.line.plane][..];
         for (row, event) in chunk.events.iter().enumerate() {
-            let kind = chunk.kind(event);
-            if is_end_marker(kind) {
-                let MarkerStats { link_type, link_id } = self.marker.pick(chunk, row)?;
+            if markers[event.kind as usize] {
+                let MarkerStats { link_type, link_id } = marker_picks.at(row)?;
                 let link = link(chunk, row, link_type, link_id);
                 if let Some(marker) =
                     link.and_then(|link| LooseEnd::of(chunk, event, link, None, None))
                 {
-                    match reading.waiting.pop_if(|op| op.is_ended_by(&marker)) {
-                        Some(op) if marker.end_ps <= op.end_ps => {}
-                        op => reading.loose.extend(op.into_iter().chain([marker])),
+                    let waiting = &mut reading.waiting;
+                    match waiting.last().filter(|op| op.is_ended_by(&marker)) {
+                        Some(op) if marker.end_ps <= op.end_ps => {
+                            waiting.truncate(waiting.len() - 1)
+                        }
+                        Some(_) => reading.loose.extend(waiting.pop().into_iter().chain([marker])),
+                        None => reading.loose.push(marker),
                     }
                 }
                 continue;
             }
-            let stats = self.host.pick(chunk, row)?;
+            let (kind, stats) = (chunk.kind(event), host_picks.at(row)?);
             let (run_id, mut self_limit_ps) = (chunk.bits(row, stats.run_id), i64::MAX);
             if !stats.hlo_op.is_absent() {
                 let (link, at) =
@@ -299,8 +307,14 @@ impl<'a> OpReader<'a> {
         Ok(())
     }
 
-    fn read_gpu(&self, reading: &mut Reading, chunk: &Decoded, row: usize) -> Result<()> {
-        let (stats, event) = (self.gpu.pick(chunk, row)?, &chunk.events[row]);
+    fn read_gpu(
+        &self,
+        reading: &mut Reading,
+        chunk: &Decoded,
+        picks: &Picks<GpuStats>,
+        row: usize,
+    ) -> Result<()> {
+        let (stats, event) = (picks.at(row)?, &chunk.events[row]);
         let GpuStats { hlo_op, hlo_module, hlo_category, program_id, name, tf_op, level_0, .. } =
             stats;
         let identity = [hlo_op, hlo_module, hlo_category, program_id, name, tf_op, level_0];
@@ -332,33 +346,35 @@ impl<'a> OpReader<'a> {
         Ok(())
     }
 
-    #[inline]
-    fn read_tpu(&self, reading: &mut Reading, chunk: &Decoded, row: usize) -> Result<()> {
-        let event = &chunk.events[row];
-        // With no other stats of its own, an event is the op that its metadata describes.
-        let (op, clocked) = match self.clock.usual_span(chunk, row) {
-            Some(span) => {
-                let known = reading.described[event.kind as usize];
-                let op = known.map_or_else(|| self.tpu_op(reading, chunk, row), Ok)?;
+    #[inline(never)]
+    fn read_tpu(&self, reading: &mut Reading, chunk: &Decoded) -> Result<()> {
+        let (times, picks) = (self.clock.on(chunk), self.tpu.on(chunk));
+        for (row, event) in chunk.events.iter().enumerate() {
+            // With none of these stats of its own, an event is the op that its metadata describes.
+            let is_described = picks.has_none_of_its_own(event);
+            let op = match reading.described[event.kind as usize].filter(|_| is_described) {
+                Some(op) => op,
+                None => self.tpu_op(reading, chunk, picks.at(row)?, row),
+            };
+            if is_described {
                 reading.described[event.kind as usize] = Some(op);
-                (op, Some(span))
             }
-            None => (self.tpu_op(reading, chunk, row)?, self.clock.any_span(chunk, row)?),
-        };
-        let placed =
-            self.place(chunk, row, |placer, spot| placer.place(self.profile, Launch::Tpu, spot));
-        let span = event.start_ps().map(|start| clocked.unwrap_or((start, event.duration_ps)));
-        reading.add(chunk, row, op, placed, span, i64::MAX);
+            let placed = self
+                .place(chunk, row, |placer, spot| placer.place(self.profile, Launch::Tpu, spot));
+            let clocked = times.span(row)?;
+            let span = event.start_ps().map(|start| clocked.unwrap_or((start, event.duration_ps)));
+            reading.add(chunk, row, op, placed, span, i64::MAX);
+        }
         Ok(())
     }
 
-    fn tpu_op(&self, reading: &mut Reading, chunk: &Decoded, row: usize) -> Result<u32> {
-        let TpuStats { hlo_category, program_id, flops, bytes_accessed, tf_op, source } =
-            self.tpu.pick(chunk, row)?;
+    #[inline(never)]
+    fn tpu_op(&self, reading: &mut Reading, chunk: &Decoded, stats: TpuStats, row: usize) -> u32 {
+        let TpuStats { hlo_category, program_id, flops, bytes_accessed, tf_op, source } = stats;
         let event = &chunk.events[row];
         let identity =
             [hlo_category, program_id, flops, bytes_accessed, tf_op, source, Found::default()];
-        Ok(self.number(reading, event.kind, identity, || OpKey {
+        self.number(reading, event.kind, identity, || OpKey {
             origin: Origin::Tpu,
             work: Some(Work::of_tpu_copy(&chunk.kind(event).own_name)),
             flops: chunk.value(row, flops).int64(),
@@ -366,10 +382,10 @@ impl<'a> OpReader<'a> {
             tf_op: text(chunk, row, tf_op),
             source: text(chunk, row, source),
             ..named(chunk, row, program_id, hlo_category)
-        }))
+        })
     }
 
-    #[inline]
+    #[inline(always)]
     fn place(
         &self,
         chunk: &Decoded,

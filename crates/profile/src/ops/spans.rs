@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use tfmsg_trace::Decoded;
-use tfmsg_trace::nesting::{Edge, Seam, Span, nest, nest_whole};
+use tfmsg_trace::nesting::{Edge, Nester, Span, in_passes, nest};
 use tfmsg_wire::{Result, interrupt};
 
 use super::Op;
@@ -76,40 +76,32 @@ struct Left {
     loose: Vec<LooseEnd>,
     run_ends: Vec<RunEnd>,
     starts: Option<(i64, i64)>,
+    /// Its spans are tagged with their positions in `spans`.
     edge: Edge,
-    /// All its spans that nest, if its line is stored out of order.
-    unnested: Vec<Span>,
 }
 
 pub(super) fn span_at(spans: &mut [Unsettled], place: (usize, u32)) -> &mut OpSpan {
     &mut spans[spans.partition_point(|(known, _)| *known < place)].1
 }
 
-/// Gives each span that ends within the chunk its self time.
-fn nest_within(Reading { spans, nesting, .. }: &mut Reading) -> Edge {
-    nest(nesting, |_| 0, |span| spans[span.tag as usize].nest(span))
-}
-
 /// Hands `visit` the spans that the chunk settles, and gives the rest.
 fn settle(
     reading: &mut Reading,
     chunk: usize,
-    is_in_order: bool,
+    mut edge: Edge,
     mut visit: impl FnMut(&OpSpan),
 ) -> Left {
-    let (edge, unnested) = match is_in_order {
-        true => (nest_within(reading), Vec::new()),
-        false => (Edge::default(), std::mem::take(&mut reading.nesting)),
-    };
     let awaited = reading.loose.iter().filter_map(|end| end.span);
-    let mut open: Vec<_> =
-        edge.open.iter().chain(&unnested).map(|span| span.tag).chain(awaited).collect();
+    let mut open: Vec<_> = edge.unsettled().map(|span| span.tag).chain(awaited).collect();
     open.sort_unstable();
     open.dedup();
     let mut from = 0;
     for until in open.iter().map(|open| *open as usize).chain([reading.spans.len()]) {
         reading.spans[from..until].iter().for_each(&mut visit);
         from = until + 1;
+    }
+    for span in edge.unsettled() {
+        span.tag = open.partition_point(|at| *at < span.tag) as u32;
     }
     let spans = open.into_iter().map(|at| ((chunk, at), reading.spans[at as usize])).collect();
     Left {
@@ -118,7 +110,6 @@ fn settle(
         run_ends: reading.run_ends.clone(),
         starts: reading.starts,
         edge,
-        unnested,
     }
 }
 
@@ -144,65 +135,44 @@ impl Profile {
         if lines.first().is_some_and(|line| self.roles[*line] == Role::Host) {
             self.stages()?;
         }
-        // The first pass finds every line that is out of order, so there are two at most.
-        let mut unordered = Vec::new();
-        loop {
-            let (budget, mut seam) = (trace.budget(), Seam::default());
-            let (mut left, mut loose, mut starts) = (Vec::new(), Vec::new(), Vec::new());
-            let (mut whole_line, mut places, mut run_ends) = (Vec::new(), Vec::new(), Vec::new());
+        let (sums, starts, mut left, loose, run_ends) = in_passes(|nester, seam| {
+            let (budget, mut left) = (trace.budget(), Vec::<Unsettled>::new());
+            let (mut loose, mut starts, mut run_ends) = (Vec::new(), Vec::new(), Vec::new());
             let work = |(reading, sums): &mut (Reading, Sums), chunk: Decoded| {
                 reader.read(reading, &chunk)?;
-                let is_in_order = unordered.binary_search(&chunk.chunk.line).is_err();
-                Ok(settle(reading, chunk.index, is_in_order, |span| {
+                let (line, Reading { spans, nesting, .. }) = (chunk.chunk.line, &mut *reading);
+                let margin = if self.roles[line] == Role::TpuOps { Nester::MARGIN } else { 0 };
+                let close = |span: &Span| spans[span.tag as usize].nest(span);
+                let edge = nester.nest(line, nesting, margin, close);
+                Ok(settle(reading, chunk.index, edge, |span| {
                     if is_chosen(span) {
                         sums.add(span);
                     }
                 }))
             };
-            let join = |chunk: usize, own: Left| {
-                let line = trace.chunks[chunk].line;
+            let join = |chunk: usize, mut own: Left| {
+                own.edge.unsettled().for_each(|span| span.tag += left.len() as u32);
                 budget.extend(&mut left, own.spans)?;
                 budget.extend(&mut loose, own.loose)?;
                 budget.extend(&mut run_ends, own.run_ends)?;
                 starts.extend(own.starts.map(|range| (chunk, range)));
-                seam.join(line, chunk, own.edge, &budget, |span, chunk| {
-                    span_at(&mut left, (chunk, span.tag)).nest(span)
-                })?;
-                let tagged = own.unnested.into_iter().map(|mut span| {
-                    places.push((chunk, span.tag));
-                    span.tag = places.len() as u32 - 1;
-                    span
-                });
-                budget.extend(&mut whole_line, tagged.collect())?;
-                if chunk + 1 == trace.lines[line].chunks.end {
-                    nest_whole(&mut std::mem::take(&mut whole_line), |span| {
-                        span_at(&mut left, places[span.tag as usize]).nest(span)
-                    });
-                }
-                Ok(())
+                let close = |span: &Span| left[span.tag as usize].1.nest(span);
+                seam.join(trace.chunks[chunk].line, own.edge, &budget, close).map(drop)
             };
             let states = trace.scan(lines, Default::default, work, join)?;
-            seam.finish(|span, chunk| span_at(&mut left, (chunk, span.tag)).nest(span));
-            if !seam.unordered.is_empty() {
-                unordered.extend(seam.unordered);
-                unordered.sort_unstable();
-                continue;
-            }
+            seam.finish(|span| left[span.tag as usize].1.nest(span));
             // Freeing what a thread knows of many ops is long work too.
             let states = states.into_iter().inspect(|_| interrupt::checkpoint(0));
             let sums = states.map(|(_, sums)| sums).reduce(Sums::merged).unwrap_or_default();
-            let keys = reader.into_keys();
-            let mut pace = interrupt::Pace::default();
-            let ops =
-                keys.iter().inspect(|_| pace.step()).map(|key| self.attribute(key).map(Arc::new));
-            let ops = ops.collect::<Result<_>>()?;
-            let mut survey = Survey { ops, sums, keys, starts, settled: Vec::new() };
-            self.run_on_to_markers(&survey, &mut left, loose, run_ends)?;
-            left.iter()
-                .filter(|(_, span)| is_chosen(span))
-                .for_each(|(_, span)| survey.sums.add(span));
-            return Ok(Survey { settled: left, ..survey });
-        }
+            Ok((sums, starts, left, loose, run_ends))
+        })?;
+        let (keys, mut pace) = (reader.into_keys(), interrupt::Pace::default());
+        let ops = keys.iter().inspect(|_| pace.step()).map(|key| self.attribute(key).map(Arc::new));
+        let ops = ops.collect::<Result<_>>()?;
+        let mut survey = Survey { ops, sums, keys, starts, settled: Vec::new() };
+        self.run_on_to_markers(&survey, &mut left, loose, run_ends)?;
+        left.iter().filter(|(_, span)| is_chosen(span)).for_each(|(_, span)| survey.sums.add(span));
+        Ok(Survey { settled: left, ..survey })
     }
 
     /// Shows `visit` the op spans of one device's or host's plane, in the order of time.
@@ -242,7 +212,8 @@ impl SpanSource<'_> {
     pub fn spans<'a>(&self, reading: &'a mut Reading, chunk: &Decoded) -> Result<&'a [OpSpan]> {
         self.reader.read(reading, chunk)?;
         if self.in_full {
-            nest_within(reading);
+            let Reading { spans, nesting, .. } = reading;
+            nest(nesting, |span| spans[span.tag as usize].nest(span));
         }
         let settled = &self.survey.settled;
         let own = &settled[settled.partition_point(|(place, _)| place.0 < chunk.index)..];

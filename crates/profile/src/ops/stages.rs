@@ -57,16 +57,15 @@ struct Found {
 }
 
 fn find(chunk: &Decoded, picker: &Picker<StageStats>) -> Result<Found> {
-    let mut found = Found::default();
+    let (mut found, picks) = (Found::default(), picker.on(chunk));
     for (row, event) in chunk.events.iter().enumerate() {
         let (kind, Some(spot)) = (chunk.kind(event), Spot::of(chunk, event)) else { continue };
-        let id = || picker.pick(chunk, row).map(|stats| chunk.bits(row, stats.id));
+        let id = || picks.at(row).map(|stats| chunk.bits(row, stats.id));
         match kind.own_name.as_str() {
             "InstantiatedCapturedFunction::Run" => found.calls.extend(id()?.zip(Some(spot.line))),
             "ExecutorState::Process" => found.executions.extend(id()?.zip(Some(spot))),
             name if name.starts_with(STAGE_PREFIX) => {
-                let own =
-                    chunk.value(row, picker.pick(chunk, row)?.name).text().map(EcoString::from);
+                let own = chunk.value(row, picks.at(row)?.name).text().map(EcoString::from);
                 let request = Request { stage: 0, spot };
                 found.requests.push((kind.own_name.clone(), own, request));
             }

@@ -5,7 +5,7 @@ use tfmsg_trace::{Decoded, Event, NameId, Picker, named_stats};
 use tfmsg_wire::Result;
 
 use crate::enclosures::Enclosures;
-use crate::ops::{Link, is_end_marker, link};
+use crate::ops::{Link, link};
 use crate::profile::{Profile, Role};
 
 /// Links of this type join a task to whichever one woke its thread, which leads nowhere useful.
@@ -19,6 +19,15 @@ named_stats! {
         producer_type = "_pt", producer = "_p", consumer_type = "_ct", consumer = "_c",
         correlation_id, hlo_module, run_id,
     }
+}
+
+named_stats! { struct RunStats { run_id, hlo_module } }
+named_stats! { struct LeadStats { consumer = "_c", correlation_id } }
+
+struct Pickers {
+    all: Picker<LaunchStats>,
+    run: Picker<RunStats>,
+    leads: Picker<LeadStats>,
 }
 
 /// Where an event is.
@@ -76,14 +85,22 @@ fn letters_and_digits(name: &str) -> String {
     name.chars().filter(char::is_ascii_alphanumeric).collect()
 }
 
-fn find(chunk: &Decoded, picker: &Picker<LaunchStats>) -> Result<Found> {
+fn find(chunk: &Decoded, pickers: &Pickers, end_markers: &[bool]) -> Result<Found> {
     let (mut found, mut last_run) = (Found::default(), None);
+    let (picks, runs, leads) =
+        (pickers.all.on(chunk), pickers.run.on(chunk), pickers.leads.on(chunk));
     for (row, event) in chunk.events.iter().enumerate() {
-        let Some(spot) = Spot::of(chunk, event).filter(|_| !is_end_marker(chunk.kind(event)))
+        let Some(spot) = Spot::of(chunk, event).filter(|_| !end_markers[event.kind as usize])
         else {
             continue;
         };
-        let stats = picker.pick(chunk, row)?;
+        // Nearly all events are ops of a run whose first op is known.
+        let RunStats { run_id, hlo_module } = runs.at(row)?;
+        let is_known = matches!(last_run, Some((last, first)) if last == (run_id, hlo_module) && first <= spot);
+        if is_known && leads.finds_none(event) {
+            continue;
+        }
+        let stats = picks.at(row)?;
         let useful = |link_type, id| {
             link(chunk, row, link_type, id)
                 .filter(|link| link.0 != THREAD_POOL)
@@ -91,13 +108,14 @@ fn find(chunk: &Decoded, picker: &Picker<LaunchStats>) -> Result<Found> {
         };
         found.consumers.extend(useful(stats.consumer_type, stats.consumer));
         found.correlated.extend(chunk.bits(row, stats.correlation_id).map(|id| (id, spot)));
-        let run = chunk.bits(row, stats.run_id).map(|run_id| (run_id, stats.hlo_module));
-        if last_run.is_some_and(|(last, first)| Some(last) == run && first <= spot) {
+        if is_known {
             continue;
         }
-        if let Some((module, run)) = chunk.value(row, stats.hlo_module).text().zip(run) {
-            let run_id = run.0;
-            last_run = Some((run, spot));
+        let run = (run_id, hlo_module);
+        if let Some((module, run_id)) =
+            chunk.value(row, hlo_module).text().zip(chunk.bits(row, run_id))
+        {
+            last_run = Some((run, spot)).filter(|_| run.0.is_comparable() && run.1.is_comparable());
             let first = &mut found
                 .runs
                 .entry(run_id)
@@ -128,7 +146,9 @@ fn by_line<T>(spots: impl IntoIterator<Item = (T, Spot)>) -> HashMap<usize, Encl
 
 impl Profile {
     pub(super) fn launches(&self) -> Result<Launches> {
-        let (trace, picker) = (&self.trace, Picker::new(&self.trace));
+        let trace = &self.trace;
+        let pickers =
+            Pickers { all: Picker::new(trace), run: Picker::new(trace), leads: Picker::new(trace) };
         let host_of = |spot: &Spot| trace.plane_of(&trace.lines[spot.line]).host;
         let (mut launches, mut all) = (Launches::default(), Found::default());
         let mut runs = HashMap::<_, (String, Spot)>::default();
@@ -137,7 +157,7 @@ impl Profile {
         trace.scan(
             &lines,
             || (),
-            |(), chunk| find(&chunk, &picker),
+            |(), chunk| find(&chunk, &pickers, &self.end_markers[chunk.line.plane]),
             |_, found| {
                 budget.spend(found.len() * FINDING_BYTES)?;
                 for (link, spot) in found.producers {

@@ -8,7 +8,6 @@ use indexmap::IndexSet;
 use tfmsg_trace::{Decoded, NameId, Picker, Plane, named_stats};
 use tfmsg_wire::{Result, interrupt};
 
-use crate::ops::is_end_marker;
 use crate::profile::{Profile, Role};
 
 const NO_STEPS: &str = "the trace has no steps; mark each with \
@@ -46,31 +45,28 @@ fn number_in(name: &str) -> Option<i64> {
     name.rsplit(' ').next()?.parse().ok()
 }
 
-fn marks_in(chunk: &Decoded, stats: &Picker<StepStats>, is_on_device: bool) -> Result<Vec<Mark>> {
-    let mut marks = Vec::new();
+/// Each mark, and whether it tells its number. A device's that does not has its row instead.
+fn marks_in(
+    chunk: &Decoded,
+    stats: &Picker<StepStats>,
+    end_markers: &[bool],
+    is_on_device: bool,
+) -> Result<Vec<(Mark, bool)>> {
+    let (mut marks, picks) = (Vec::new(), stats.on(chunk));
     for (row, event) in chunk.events.iter().enumerate() {
-        if is_end_marker(chunk.kind(event)) {
+        if !is_on_device && picks.finds_none(event) || end_markers[event.kind as usize] {
             continue;
         }
-        let StepStats { step_num, group_id } = stats.pick(chunk, row)?;
-        if step_num.is_absent() && !is_on_device {
-            continue;
-        }
+        let StepStats { step_num, group_id } = picks.at(row)?;
         let (step_num, group_id) = (chunk.value(row, step_num), chunk.value(row, group_id).int64());
-        let on_device = || {
-            let first = chunk.trace.chunks[chunk.line.chunks.start].first_event_id as i64;
-            chunk
-                .name(event)
-                .and_then(number_in)
-                .or(group_id)
-                .unwrap_or(chunk.event_id(row) - first)
-        };
-        let number = step_num.int64().or_else(|| step_num.text()?.parse().ok());
-        let number = number.or_else(|| is_on_device.then(on_device));
-        if let Some((number, start_ps)) = number.zip(event.start_ps()) {
+        let on_device = || chunk.name(event).and_then(number_in).or(group_id);
+        let told = step_num.int64().or_else(|| step_num.text()?.parse().ok());
+        let told = told.or_else(|| is_on_device.then(on_device)?);
+        if let Some(start_ps) = event.start_ps().filter(|_| told.is_some() || is_on_device) {
             let (line, name) = (chunk.chunk.line, chunk.kind(event).name);
-            let end_ps = start_ps + event.duration_ps;
-            marks.push(Mark { line, number, step: 0, name, group_id, start_ps, end_ps });
+            let (number, end_ps) = (told.unwrap_or(row as i64), start_ps + event.duration_ps);
+            let mark = Mark { line, number, step: 0, name, group_id, start_ps, end_ps };
+            marks.push((mark, told.is_some()));
         }
     }
     Ok(marks)
@@ -90,11 +86,23 @@ impl Profile {
     fn marks_on(&self, lines: &[usize], is_on_device: bool) -> Result<Vec<Mark>> {
         let (trace, mut all) = (&self.trace, Vec::new());
         let (stats, budget) = (Picker::new(trace), trace.budget());
-        let keep = |_, found: Vec<Mark>| {
+        let mut events_before = HashMap::<_, i64>::default();
+        let keep = |chunk: usize, found: Vec<(Mark, bool)>| {
             budget.spend(found.len() * MARK_BYTES)?;
-            budget.extend(&mut all, found)
+            let chunk = &trace.chunks[chunk];
+            let before = events_before.entry(chunk.line).or_default();
+            let numbered = found.into_iter().map(|(mark, is_told)| Mark {
+                number: mark.number + if is_told { 0 } else { *before },
+                ..mark
+            });
+            budget.extend(&mut all, numbered.collect())?;
+            *before += i64::from(chunk.num_events().unwrap_or(0));
+            Ok(())
         };
-        trace.scan(lines, || (), |(), chunk| marks_in(&chunk, &stats, is_on_device), keep)?;
+        let read = |(): &mut (), chunk: Decoded| {
+            marks_in(&chunk, &stats, &self.end_markers[chunk.line.plane], is_on_device)
+        };
+        trace.scan(lines, || (), read, keep)?;
         let order =
             |mark: &Mark| (trace.lines[mark.line].plane, mark.start_ps, Reverse(mark.end_ps));
         interrupt::sort_by(&mut all, |a, b| order(a).cmp(&order(b)));

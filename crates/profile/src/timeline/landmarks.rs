@@ -92,17 +92,16 @@ impl Profile {
         }
         let is_host = self.roles[chunk.chunk.line] == Role::Host;
         let has_functions = self.trace.names.stats.id("tf_function_call").is_some();
-        let mut found = Found::default();
+        let (mut found, picks) = (Found::default(), picker.on(chunk));
         for (row, event) in chunk.events.iter().enumerate() {
             let Some(spot) = Spot::of(chunk, event) else { continue };
             let (mut landmark, is_frame) = classes.1[event.kind as usize];
             if !is_host {
-                let category = chunk.value(row, picker.pick(chunk, row)?.hlo_category).text();
+                let category = chunk.value(row, picks.at(row)?.hlo_category).text();
                 let is_collective = category.and_then(Work::of_type) == Some(Work::Collective);
                 landmark = is_collective.then_some(Landmark::InFlight);
             } else if has_functions
-                && let Some(call) =
-                    chunk.value(row, picker.pick(chunk, row)?.tf_function_call).text()
+                && let Some(call) = chunk.value(row, picks.at(row)?.tf_function_call).text()
             {
                 landmark = Some(if call.starts_with("traced") {
                     Landmark::Retrace

@@ -339,12 +339,15 @@ pub fn sweep(
                 }
             }
         }
-        for (row, event) in chunk.events.iter().enumerate().filter(|_| driving == Some(line)) {
+        if driving != Some(line) {
+            return Ok(items);
+        }
+        let picks = picker.on(chunk);
+        for (row, event) in chunk.events.iter().enumerate() {
             let (frame, Some(spot)) = (frames[event.kind as usize], Spot::of(chunk, event)) else {
                 continue;
             };
-            let begins_wait =
-                frame == Frame::Await && !picker.pick(chunk, row)?.producer.is_absent();
+            let begins_wait = frame == Frame::Await && !picks.at(row)?.producer.is_absent();
             let (name, spot) = (chunk.kind(event).name, (spot.start_ps, spot.end_ps));
             items.push(Item::Event { frame, name, spot, begins_wait });
             if eager_kernel.is_some() && name == eager_kernel {

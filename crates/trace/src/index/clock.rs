@@ -25,6 +25,7 @@ pub fn align(trace: &mut Trace) -> Result<()> {
         earliest[plane.segment] =
             stamps.filter(|stamp| is_epoch(*stamp)).chain(earliest[plane.segment]).min();
     }
+    trace.is_start_stated = stated.iter().all(Option::is_some);
     let host_starts: Vec<_> =
         stated.iter().zip(earliest).map(|(stated, earliest)| stated.or(earliest)).collect();
     trace.start_time_ns = host_starts.iter().flatten().copied().min();
@@ -37,7 +38,7 @@ pub fn align(trace: &mut Trace) -> Result<()> {
         trace.lines[index].start_ps = match i64::try_from((epoch_ns - i128::from(origin_ns)) * 1000)
         {
             Ok(start_ps) => start_ps,
-            Err(_) if line.num_events == 0 => 0,
+            Err(_) if !line.has_events() => 0,
             Err(_) => {
                 let cause = "the line starts over 106 days from the trace's start, more than 64 bits of picoseconds hold";
                 let error = Error::limit(cause).at(trace.chunks[line.chunks.start].bytes.start);

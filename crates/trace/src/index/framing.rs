@@ -3,9 +3,13 @@
 use std::ops::Range;
 
 use tfmsg_storage::Source;
-use tfmsg_wire::{DELIMITED, END_GROUP, Error, Reader, Result, START_GROUP};
+use tfmsg_wire::{DELIMITED, END_GROUP, Error, Reader, Result, START_GROUP, key};
 
-const WINDOW_BYTES: u64 = 16 << 10;
+pub const PLANE_KEY: u32 = key(1, DELIMITED);
+pub const NAME_KEY: u32 = key(2, DELIMITED);
+pub const LINE_KEY: u32 = key(3, DELIMITED);
+
+const WINDOW_BYTES: u64 = 4 << 10;
 /// A key and a varint.
 const LONGEST_HEAD_BYTES: u64 = 16;
 
@@ -51,10 +55,8 @@ impl<'a> Framing<'a> {
     fn head(&mut self, position: u64, end: u64) -> Result<&[u8]> {
         let head_end = end.min(position + LONGEST_HEAD_BYTES);
         if position < self.window_start || head_end > self.window_start + self.window.len() as u64 {
-            self.window = self
-                .source
-                .read(position..end.min(position + WINDOW_BYTES), &mut Vec::new())?
-                .to_vec();
+            let window = position..position + WINDOW_BYTES;
+            self.window = self.source.read(window, &mut Vec::new())?.to_vec();
             self.window_start = position;
         }
         Ok(&self.window

@@ -3,18 +3,16 @@
 use tfmsg_messages::binary;
 use tfmsg_messages::tensorflow::profiler::XPlane;
 use tfmsg_storage::{Source, compression};
-use tfmsg_wire::{DELIMITED, Limits, Result, interrupt, key};
+use tfmsg_wire::{Limits, Result, interrupt};
 
 use super::clock::{ENVIRONMENT_PLANE, START_TIME_STAT};
-use super::framing::Framing;
-use super::space::PLANE_KEY;
+use super::framing::{Framing, NAME_KEY, PLANE_KEY};
 use crate::model::find_stat;
 use crate::stat::StatValue;
 
 const STOP_TIME_STAT: &str = "profile_stop_time";
 /// The profiler's own plane is far smaller, so no larger one is read.
 const GREATEST_PLANE_BYTES: u64 = 64 << 10;
-const NAME_KEY: u32 = key(2, DELIMITED);
 
 /// The epoch times at which the profiler says that it started and stopped.
 pub fn stated_period_ns(source: &Source, limits: Limits) -> Result<(Option<i64>, Option<i64>)> {

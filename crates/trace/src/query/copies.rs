@@ -13,15 +13,16 @@ impl Trace {
     /// Pairs of inputs, by position, of which both have one event on one line of one host.
     pub fn copies(&self) -> Result<Vec<(usize, usize)>> {
         let mut alike = IndexMap::<_, Vec<usize>>::new();
-        for (index, line) in self.lines.iter().enumerate().filter(|(_, line)| line.num_events > 0) {
+        for (index, line) in self.lines.iter().enumerate().filter(|(_, line)| line.has_events()) {
             let plane = self.plane_of(line);
             let key = (plane.host, plane.name, line.header.id, line.name, line.start_ps);
             alike.entry(key).or_default().push(index);
         }
         let segment = |line: usize| self.plane_of(&self.lines[line]).segment;
+        let numbering = self.numbering()?;
         let mut pairs = BTreeSet::new();
         for mut lines in alike.into_values() {
-            lines.sort_by_key(|line| Reverse(self.lines[*line].num_events));
+            lines.sort_by_key(|line| Reverse(numbering.count(self.lines[*line].chunks.clone())));
             for &other in &lines[1..] {
                 let pair = (segment(lines[0]), segment(other));
                 if pair.0 != pair.1

@@ -16,7 +16,6 @@ use crate::filter::Selection;
 use crate::model::{Names, Trace};
 use crate::nesting::Nesting;
 use crate::scan::{Decoded, Scratch};
-use crate::stat::Found;
 use crate::stat_columns::{StatColumns, StatRequest};
 
 /// Consumers pay for each batch, so a batch is several chunks.
@@ -94,7 +93,7 @@ impl Trace {
         }
         let Names { hosts, planes, lines, events, long_names, .. } = &self.names;
         let names = [hosts, planes, lines, events, long_names].map(Dictionary::len).iter().sum();
-        let batches = self.batches_of(chunks, EVENTS_PER_BATCH, names);
+        let batches = self.batches_of(chunks, EVENTS_PER_BATCH, names)?;
         let nesting = nesting.then(OnceLock::new);
         let query = Arc::new(EventsQuery {
             trace: self.clone(),
@@ -125,7 +124,8 @@ impl Trace {
         chunks: Vec<usize>,
         events: usize,
         names: usize,
-    ) -> Vec<Vec<usize>> {
+    ) -> Result<Vec<Vec<usize>>> {
+        let numbering = self.numbering()?;
         let scale = names.div_ceil(NAMES_PER_EVENT * events).max(1);
         let (events, most_bytes) =
             (scale * events, MOST_BYTES_PER_BATCH.min(scale as u64 * BYTES_PER_BATCH));
@@ -140,10 +140,10 @@ impl Trace {
                 }
             }
             let chunk = &self.chunks[index];
-            rows += chunk.num_events as usize;
+            rows += numbering.count(index..index + 1) as usize;
             size_bytes += chunk.bytes.end - chunk.bytes.start;
         }
-        batches
+        Ok(batches)
     }
 }
 
@@ -166,8 +166,8 @@ struct Columns {
 impl EventsQuery {
     fn batch(&self, scratch: &mut Scratch, index: usize) -> Result<RecordBatch> {
         let chunks = &self.batches[index];
-        let all_rows: usize =
-            chunks.iter().map(|chunk| self.trace.chunks[*chunk].num_events as usize).sum();
+        let counts = chunks.iter().filter_map(|chunk| self.trace.chunks[*chunk].num_events());
+        let all_rows: usize = counts.map(|count| count as usize).sum();
         let rows = if self.selection.takes_whole_lines() { all_rows } else { 0 };
         memory::check_room(all_rows * (ROW_BYTES + 8 * self.stats.columns.len()))?;
         let mut columns = Columns {
@@ -230,7 +230,8 @@ impl EventsQuery {
             rows.retain(|row| self.selection.keeps(chunk, &chunk.events[*row]));
         }
         let events = || rows.iter().map(|row| &chunk.events[*row]);
-        columns.event_id.extend(rows.iter().map(|row| chunk.event_id(*row)));
+        let first_id = self.trace.numbering()?.event_id(chunk, 0);
+        columns.event_id.extend(rows.iter().map(|row| first_id + *row as i64));
         columns
             .name
             .extend_nullable(events().map(|event| chunk.kind(event).name.map(|id| id as i32)));
@@ -251,10 +252,7 @@ impl EventsQuery {
             columns.depth.extend(rows.iter().map(|row| i64::from(nested[*row].1)));
         }
         if let width @ 1.. = self.stats.wanted.len {
-            let mut found = vec![Found::default(); rows.len() * width];
-            for (row, slots) in rows.iter().zip(found.chunks_exact_mut(width)) {
-                chunk.pick_stats(*row, &self.stats.wanted, slots)?;
-            }
+            let found = self.stats.wanted.pick_all(chunk, &rows)?;
             for (index, (stat, column)) in
                 self.stats.columns.iter().zip(&mut columns.stats).enumerate()
             {

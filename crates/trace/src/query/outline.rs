@@ -94,10 +94,10 @@ impl Trace {
             return self.extents(selection);
         }
         let mut extents = vec![Extent::default(); self.lines.len()];
-        selection
-            .lines
-            .iter()
-            .for_each(|line| extents[*line].num_events = self.lines[*line].num_events);
+        let numbering = self.numbering()?;
+        for line in &selection.lines {
+            extents[*line].num_events = numbering.count(self.lines[*line].chunks.clone());
+        }
         Ok(extents)
     }
 

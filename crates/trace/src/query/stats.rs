@@ -34,7 +34,7 @@ impl Trace {
         let fields = keys.into_iter().chain(values).map(|(name, of)| Field::new(name, of, true));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let chunks = self.chunks_of(&selection.lines);
-        let batches = self.batches_of(chunks, EVENTS_PER_BATCH, self.names.stats.len());
+        let batches = self.batches_of(chunks, EVENTS_PER_BATCH, self.names.stats.len())?;
         let (trace, notes) = (self.clone(), selection.notes.clone());
         let query = Arc::new(StatsQuery { trace, selection, schema: schema.clone(), batches });
         let open = move || {
@@ -51,6 +51,7 @@ impl StatsQuery {
     fn batch(&self, scratch: &mut Scratch, index: usize) -> Result<RecordBatch> {
         let (mut event_ids, mut names) = (Vec::new(), Int32Builder::new());
         let mut values = ColumnType::ALL.map(|column_type| Column::new(column_type, 0));
+        let numbering = self.trace.numbering()?;
         let mut budget = self.trace.budget();
         let mut allowance = budget.open();
         for chunk in &self.batches[index] {
@@ -65,7 +66,7 @@ impl StatsQuery {
                         allowance.spend(COPIES_IN_FLIGHT * (ROW_BYTES + value.size_bytes()));
                     spent.map_err(|error| chunk.locate(error.at(0), row))?;
                     let cell = value.cell();
-                    event_ids.push(chunk.event_id(row));
+                    event_ids.push(numbering.event_id(&chunk, row));
                     names.append_option(name.map(|id| id as i32));
                     values.iter_mut().try_for_each(|column| column.push(&cell))?;
                 }

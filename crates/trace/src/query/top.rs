@@ -9,9 +9,8 @@ use crate::filter::Selection;
 use crate::model::Trace;
 use crate::nesting::{Nested, Nesting};
 use crate::scan::Decoded;
-use crate::stat::Found;
 use crate::stat_columns::{StatColumns, StatRequest};
-use crate::tally::{Groups, KnownGroups, NO_GROUP, OwnClock, Spans, Tally};
+use crate::tally::{Groups, KnownGroups, NO_GROUP, Retime, Spans, Tally};
 
 const SUMS: [&str; 5] = ["count", "total_ps", "self_ps", "min_ps", "max_ps"];
 
@@ -20,6 +19,12 @@ pub struct TopOptions {
     /// A sum, largest first, or a group column, ascending.
     pub sort: String,
     pub group_by: Vec<String>,
+}
+
+impl TopOptions {
+    pub fn groups_by(&self, column: &str) -> bool {
+        self.group_by.iter().any(|given| given == column)
+    }
 }
 
 /// What one group column reads.
@@ -63,12 +68,7 @@ impl Key {
 type Group<'a> = (Vec<Cell<'a>>, Tally);
 
 impl Trace {
-    pub fn top(
-        &self,
-        selection: Selection,
-        options: &TopOptions,
-        own_clock: OwnClock,
-    ) -> Result<Table> {
+    pub fn top(&self, selection: Selection, options: &TopOptions, retime: Retime) -> Result<Table> {
         let taken = [&EVENT_COLUMNS[..], &SUMS].concat();
         let stat_name = |column: &str| {
             column
@@ -110,8 +110,8 @@ impl Trace {
             Error::usage(format!("cannot sort by {:?}; the columns are {known}", options.sort))
         })?;
         let mut groups = match keys[..] {
-            [Key::Name] => self.tally_names(&selection, own_clock)?,
-            _ => self.tally_keys(&selection, &keys, &stats, own_clock)?,
+            [Key::Name] => self.tally_names(&selection, retime)?,
+            _ => self.tally_keys(&selection, &keys, &stats, retime)?,
         };
         groups.retain(|(_, tally)| tally.count > 0);
         let mut order = ranked(&groups, sort, keys.len());
@@ -130,7 +130,7 @@ impl Trace {
     }
 
     /// The usual case, where a name's id serves as its group's. Group 0 has no name.
-    fn tally_names(&self, selection: &Selection, own_clock: OwnClock) -> Result<Vec<Group<'_>>> {
+    fn tally_names(&self, selection: &Selection, retime: Retime) -> Result<Vec<Group<'_>>> {
         let choose = |(): &mut (), chunk: &Decoded, spans: &mut Spans| {
             let group_of = |event: &Event| chunk.kind(event).name.map_or(0, |id| id + 1);
             match selection.takes_whole_lines() {
@@ -141,7 +141,7 @@ impl Trace {
             }
             Ok(())
         };
-        let tallies = self.tally(&selection.lines, own_clock, || (), choose)?;
+        let tallies = self.tally(&selection.lines, retime, || (), choose)?;
         let names = [Cell::Null].into_iter().chain(self.names.events.names().map(Cell::from));
         Ok(names.map(|name| vec![name]).zip(tallies).collect())
     }
@@ -151,29 +151,33 @@ impl Trace {
         selection: &Selection,
         keys: &[Key],
         stats: &StatColumns,
-        own_clock: OwnClock,
+        retime: Retime,
     ) -> Result<Vec<Group<'_>>> {
         let nesting = keys
             .contains(&Key::Depth)
             .then(|| Nesting::find(self, &selection.lines))
             .transpose()?;
+        if keys.contains(&Key::EventId) {
+            self.numbering()?;
+        }
         let groups = Groups::default();
         let choose = |known: &mut KnownGroups, chunk: &Decoded, spans: &mut Spans| {
             let nested = nesting.as_ref().map(|nesting| nesting.of(chunk)).unwrap_or_default();
-            let (mut cells, mut values) = (Vec::new(), vec![Found::default(); stats.wanted.len]);
+            let mut rows: Vec<_> = (0..chunk.events.len()).collect();
+            rows.retain(|row| selection.keeps(chunk, &chunk.events[*row]));
+            let (found, width) = (stats.wanted.pick_all(chunk, &rows)?, stats.wanted.len);
+            let (mut cells, mut chosen) = (Vec::new(), rows.iter().enumerate().peekable());
             for (row, event) in chunk.events.iter().enumerate() {
                 let mut group = NO_GROUP;
-                if selection.keeps(chunk, event) {
-                    if !values.is_empty() {
-                        values.fill(Found::default());
-                        chunk.pick_stats(row, &stats.wanted, &mut values)?;
-                    }
+                if let Some((position, _)) = chosen.next_if(|(_, next)| **next == row) {
+                    let values = &found[position * width..];
                     cells.clear();
                     for key in keys {
                         cells.push(match *key {
                             Key::Stat(index) => {
                                 stats.columns[index].cell(values[index], chunk, row)?
                             }
+                            Key::EventId => self.numbering()?.event_id(chunk, row).into(),
                             key => column_cell(key, chunk, row, &nested),
                         });
                     }
@@ -183,7 +187,7 @@ impl Trace {
             }
             Ok(())
         };
-        let tallies = self.tally(&selection.lines, own_clock, KnownGroups::default, choose)?;
+        let tallies = self.tally(&selection.lines, retime, KnownGroups::default, choose)?;
         Ok(groups.into_keys().zip(tallies).collect())
     }
 }
@@ -222,7 +226,6 @@ fn sums(tally: &Tally) -> [Option<i128>; 5] {
 fn column_cell<'a>(key: Key, chunk: &Decoded<'a>, row: usize, nested: &[Nested]) -> Cell<'a> {
     let (event, names) = (&chunk.events[row], &chunk.trace.names);
     match key {
-        Key::EventId => chunk.event_id(row).into(),
         Key::Host => names.hosts.name(chunk.plane.host).into(),
         Key::Plane => names.planes.name(chunk.plane.name).into(),
         Key::Line => names.lines.name(chunk.line.name).into(),
@@ -233,6 +236,6 @@ fn column_cell<'a>(key: Key, chunk: &Decoded<'a>, row: usize, nested: &[Nested])
         Key::Duration => event.duration_ps.into(),
         Key::Occurrences => event.occurrences().into(),
         Key::Depth => i64::from(nested[row].1).into(),
-        Key::Stat(_) => unreachable!("a stat is no column of an event"),
+        Key::EventId | Key::Stat(_) => unreachable!("these are not read from the event"),
     }
 }

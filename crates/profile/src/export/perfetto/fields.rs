@@ -97,7 +97,7 @@ impl<'a> Reader<'a> {
                 let position = *positions.entry(text).or_insert_with(|| content.add_text(text));
                 content.fields.push(Field::Text(None, position));
             }
-            let (id, mut flow_values) = (chunk.event_id(row), [None; 3]);
+            let (id, mut flow_values) = (chunk.ordinal(row), [None; 3]);
             chunk.all_stats(row, |name, value| {
                 let written = &mut state.written;
                 let Some(name) = name.filter(|name| written[*name as usize] != id) else { return };

@@ -78,9 +78,9 @@ pub fn find(profile: &Profile, rows: &Rows) -> Result<(Kernels, Forks)> {
     let lines: Vec<_> = rows.lines().iter().copied().filter(runs_kernels).collect();
     let picker = Picker::<KernelStats>::new(trace);
     let read = |(): &mut (), chunk: Decoded| {
-        let mut links = Vec::new();
+        let (mut links, picks) = (Vec::new(), picker.on(&chunk));
         for (row, ..) in rows.chosen(&chunk) {
-            let stats = picker.pick(&chunk, row)?;
+            let stats = picks.at(row)?;
             links.extend(match roles[chunk.chunk.line] {
                 Role::GpuStream => {
                     chunk.bits(row, stats.correlation_id).map(|id| (CORRELATION, id))

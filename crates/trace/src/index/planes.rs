@@ -1,118 +1,110 @@
-//! Indexes one `XSpace`: finds its planes and lines, and decodes all that is not an event.
+//! Reads the planes of one `XSpace`: finds their lines, and decodes all that is not an event.
 
 use std::ops::Range;
 
-use tfmsg_messages::tensorflow::profiler::{XPlane, XSpace};
+use tfmsg_messages::tensorflow::profiler::XPlane;
 use tfmsg_messages::{Reflect, binary};
-use tfmsg_storage::{Source, lookalike};
+use tfmsg_storage::Source;
 use tfmsg_table::Loss;
 use tfmsg_wire::memory::{self, Budget};
-use tfmsg_wire::{DELIMITED, Error, Result, VARINT, interrupt, key};
+use tfmsg_wire::{DELIMITED, Error, Result, VARINT, interrupt};
 
-use super::OpenOptions;
-use super::chunks::{self, CutLine};
-use super::framing::{Broken, Framing, add_range};
+use super::chunks::{CutLine, Cutter};
+use super::framing::{Broken, Framing, LINE_KEY, NAME_KEY, PLANE_KEY, add_range};
+use super::outline::Outline;
+use super::{Cutting, OpenOptions};
 use crate::model::{in_line, in_plane};
 
-pub const PLANE_KEY: u32 = key(1, DELIMITED);
-pub const LINE_KEY: u32 = key(3, DELIMITED);
 /// Roughly the most that a plane or a line takes, in the index and then in a query.
-const CHILD_BYTES: usize = 1024;
+pub const CHILD_BYTES: usize = 1024;
 
-#[derive(Default)]
-pub struct IndexedSpace {
-    pub header: XSpace,
-    pub planes: Vec<IndexedPlane>,
-    pub losses: Vec<Loss>,
-}
-
-#[derive(Default)]
 pub struct IndexedPlane {
     pub header: XPlane,
     pub header_ranges: Vec<Range<u64>>,
+    pub is_read: bool,
     pub lines: Vec<CutLine>,
 }
 
 /// The fields of a space or a plane: the contents of its planes or lines, and all the others.
 #[derive(Default)]
-struct Parts {
-    children: Vec<Range<u64>>,
-    others: Vec<Range<u64>>,
+pub struct Parts {
+    pub children: Vec<Range<u64>>,
+    pub others: Vec<Range<u64>>,
     /// What stopped the walk, and how many bytes it left unread.
-    fault: Option<(Error, u64)>,
+    pub fault: Option<(Error, u64)>,
 }
 
-struct Indexer<'a> {
+pub struct Indexer<'a> {
     source: &'a Source,
     options: &'a OpenOptions,
     budget: &'a Budget,
-    losses: Vec<Loss>,
+    framing: Framing<'a>,
+    pub losses: Vec<Loss>,
     buffer: Vec<u8>,
 }
 
-pub fn index(source: &Source, options: &OpenOptions, budget: &Budget) -> Result<IndexedSpace> {
-    let indexed =
-        Indexer { source, options, budget, losses: Vec::new(), buffer: Vec::new() }.space();
-    source.check_unchanged()?;
-    indexed.map_err(|error| lookalike::explain(error, source))
+/// Reads the planes that are `chosen`.
+pub fn read(
+    outline: &Outline,
+    chosen: &[bool],
+    cutting: Cutting,
+    options: &OpenOptions,
+    budget: &Budget,
+) -> Result<(Vec<IndexedPlane>, Vec<Loss>)> {
+    let source = &outline.source;
+    let mut indexer = Indexer::new(source, options, budget, Vec::new());
+    let mut all_parts = Vec::new();
+    for (position, (bytes, _)) in outline.planes.iter().enumerate() {
+        interrupt::poll()?;
+        let parts = chosen[position].then(|| indexer.parts(bytes.clone(), 1, false));
+        all_parts.push(parts.transpose().map_err(|error| in_plane(error, position))?);
+    }
+    let lines: Vec<_> =
+        all_parts.iter().flatten().flat_map(|parts| parts.children.iter().cloned()).collect();
+    memory::check_room((all_parts.len() + lines.len()) * CHILD_BYTES)?;
+    let mut lines = Cutter { source, options, budget }.cut(&lines, cutting)?.into_iter();
+    let mut planes = Vec::with_capacity(all_parts.len());
+    for (position, (parts, (bytes, head))) in all_parts.into_iter().zip(&outline.planes).enumerate()
+    {
+        let Some(parts) = parts else {
+            let (header, header_ranges) = (head.clone(), vec![bytes.clone()]);
+            planes.push(IndexedPlane { header, header_ranges, is_read: false, lines: Vec::new() });
+            continue;
+        };
+        let mut lines: Vec<_> = lines.by_ref().take(parts.children.len()).collect();
+        for (index, (line, bytes)) in lines.iter_mut().zip(&parts.children).enumerate() {
+            if let Some((fault, at)) = line.fault.take() {
+                indexer.lose(in_plane(in_line(fault, index), position), Some(bytes.end - at))?;
+            }
+        }
+        let (header, header_ranges) = indexer.plane_header(position, parts, !lines.is_empty())?;
+        planes.push(IndexedPlane { header, header_ranges, is_read: true, lines });
+    }
+    Ok((planes, indexer.losses))
 }
 
-impl Indexer<'_> {
-    fn space(mut self) -> Result<IndexedSpace> {
-        let mut space = IndexedSpace::default();
-        let parts =
-            self.parts(0..self.source.size_bytes(), 0).map_err(|error| error.in_field("XSpace"))?;
-        let plane_parts = |(position, bytes): (usize, &Range<u64>)| {
-            interrupt::poll()?;
-            self.parts(bytes.clone(), 1).map_err(|error| in_plane(error, position))
-        };
-        let planes: Vec<_> =
-            parts.children.iter().enumerate().map(plane_parts).collect::<Result<_>>()?;
-        if let Some((fault, _)) = parts.fault {
-            let fault = fault.in_field("XSpace");
-            if planes.is_empty() || lookalike::describe(&self.source.head()?).is_some() {
-                return Err(fault);
-            }
-            self.lose(fault, None)?;
-        }
-        for range in &parts.others {
-            self.merge(&mut space.header, range, 0, |error| error.in_field("XSpace"))?;
-        }
-        if planes.is_empty()
-            && !parts.others.is_empty()
-            && (&space.header as &dyn Reflect).present_fields().next().is_none()
-        {
-            return Err(not_a_trace("it has none of a trace's fields", 0));
-        }
-        let children =
-            planes.len() + planes.iter().map(|plane| plane.children.len()).sum::<usize>();
-        memory::check_room(children * CHILD_BYTES)?;
-        let line_ranges: Vec<_> =
-            planes.iter().flat_map(|plane| plane.children.iter().cloned()).collect();
-        let mut lines =
-            chunks::cut(self.source, &line_ranges, self.options, self.budget)?.into_iter();
-        for (position, parts) in planes.into_iter().enumerate() {
-            let lines = lines.by_ref().take(parts.children.len()).collect();
-            space.planes.push(self.plane(position, parts, lines)?);
-        }
-        Ok(IndexedSpace { losses: self.losses, ..space })
+impl<'a> Indexer<'a> {
+    pub fn new(
+        source: &'a Source,
+        options: &'a OpenOptions,
+        budget: &'a Budget,
+        losses: Vec<Loss>,
+    ) -> Self {
+        let framing = Framing::new(source, options.limits.max_depth);
+        Self { source, options, budget, framing, losses, buffer: Vec::new() }
     }
 
-    fn plane(
+    /// The plane without its lines, and where those fields are stored.
+    pub fn plane_header(
         &mut self,
         position: usize,
         parts: Parts,
-        mut lines: Vec<CutLine>,
-    ) -> Result<IndexedPlane> {
-        for (index, (line, bytes)) in lines.iter_mut().zip(&parts.children).enumerate() {
-            if let Some((fault, at)) = line.fault.take() {
-                self.lose(in_plane(in_line(fault, index), position), Some(bytes.end - at))?;
-            }
-        }
+        with_event_metadata: bool,
+    ) -> Result<(XPlane, Vec<Range<u64>>)> {
         let mut header = XPlane::default();
         for range in &parts.others {
             self.merge(&mut header, range, 1, |error| in_plane(error, position))?;
-            if lines.is_empty() {
+            if !with_event_metadata {
                 header.event_metadata = Default::default();
             }
         }
@@ -126,18 +118,17 @@ impl Indexer<'_> {
             }
             self.lose(fault, Some(unread_bytes))?;
         }
-        Ok(IndexedPlane { header, header_ranges: parts.others, lines })
+        Ok((header, parts.others))
     }
 
     /// Splits the space, at depth 0, or a plane, at depth 1.
-    fn parts(&self, bytes: Range<u64>, depth: u32) -> Result<Parts> {
+    pub fn parts(&mut self, bytes: Range<u64>, depth: u32, until_name: bool) -> Result<Parts> {
         let (child_key, child_name, last_number) =
             if depth == 0 { (PLANE_KEY, "planes", 4) } else { (LINE_KEY, "lines", 6) };
-        let mut framing = Framing::new(self.source, self.options.limits.max_depth);
         let mut parts = Parts::default();
         let (mut position, mut pace) = (bytes.start, interrupt::Pace::default());
         while position < bytes.end {
-            let frame = match framing.frame(position, bytes.end, depth) {
+            let frame = match self.framing.frame(position, bytes.end, depth) {
                 Ok(frame) => frame,
                 Err(Broken { error, remains: Some(frame) }) if frame.key == child_key => {
                     parts.fault =
@@ -162,12 +153,15 @@ impl Indexer<'_> {
             } else {
                 add_range(&mut parts.others, frame.whole);
             }
+            if until_name && frame.key == NAME_KEY {
+                break;
+            }
             pace.step();
         }
         Ok(parts)
     }
 
-    fn merge(
+    pub fn merge(
         &mut self,
         header: &mut dyn Reflect,
         range: &Range<u64>,
@@ -184,7 +178,7 @@ impl Indexer<'_> {
     }
 
     /// Fails, or when salvaging notes the loss.
-    fn lose(&mut self, error: Error, size_bytes: Option<u64>) -> Result<()> {
+    pub fn lose(&mut self, error: Error, size_bytes: Option<u64>) -> Result<()> {
         if !(self.options.salvage && error.is_damage()) {
             return Err(error);
         }
@@ -194,7 +188,7 @@ impl Indexer<'_> {
 }
 
 /// Any message parses as any other, so a trace is told by its fields having a trace's types.
-fn not_a_trace(reason: &str, offset: u64) -> Error {
+pub fn not_a_trace(reason: &str, offset: u64) -> Error {
     Error::decode(format!("not an XPlane trace: {reason}"))
         .at(offset)
         .with_hint("it may be another message, such as a GraphDef or a SavedModel")
