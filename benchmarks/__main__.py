@@ -15,7 +15,7 @@ GROUPS = (
     *("command", "top", "events", "whole", "grown", "linear", "growth", "remote", "startup"),
     *("small", "builders", "depth", "formats"),
     *("ops", "diagnose", "efficiency", "report", "export", "grown_export"),
-    *("examples", "records", "scalars", "model"),
+    *("examples", "feeding", "records", "scalars", "model"),
 )
 # Keeps JAX and XProf from looking for accelerators and cloud metadata servers.
 OFFLINE = {

@@ -76,12 +76,25 @@ class Inputs:
         """200,000 Examples of 20 features, as many times over."""
         if copies == 1:
             return self._records("examples", "examples.tfrecord")
+        return self._joined(f"examples_x{copies}.tfrecord", self.examples(), copies)
 
+    def training(self, kind: str, copies: int = 1) -> str:
+        """200,000 `small` Examples or 4,000 `images`, or the small ones as an `array_record`."""
+        if copies > 1:
+            return self._joined(f"training_{kind}_x{copies}", self.training(kind), copies)
+        command = [sys.executable, "-m", "benchmarks.making.training", kind]
+        source = [self.training("small")] if kind == "array_record" else []
+        return self._file(
+            f"training_{kind}",
+            lambda out: subprocess.run([*command, out, *source], cwd=ROOT, check=True),
+        )
+
+    def _joined(self, name: str, source: str, copies: int) -> str:
         def join(out: Path) -> None:
             with out.open("wb") as file:
-                file.writelines([Path(self.examples()).read_bytes()] * copies)
+                file.writelines([Path(source).read_bytes()] * copies)
 
-        return self._file(f"examples_x{copies}.tfrecord", join)
+        return self._file(name, join)
 
     def event_log(self) -> str:
         """500,000 scalars of ten tags."""

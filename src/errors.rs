@@ -198,6 +198,11 @@ pub fn value(text: impl Into<String>) -> PyErr {
 }
 
 #[cold]
+pub fn index(text: String) -> PyErr {
+    PyIndexError::new_err(text)
+}
+
+#[cold]
 pub fn missing_key(key: impl for<'py> IntoPyObject<'py> + Send + Sync + 'static) -> PyErr {
     PyKeyError::new_err((key,))
 }

@@ -5,10 +5,12 @@
 #[expect(unsafe_code, reason = "the one home of code for the C API")]
 mod cpython;
 mod errors;
+mod feeding;
 mod gil;
 mod limits;
 mod message;
 mod names;
+mod record_index;
 mod record_sink;
 mod records;
 mod rows;
@@ -39,6 +41,8 @@ mod _native {
     #[pymodule_export]
     use crate::errors::name_flags_in_errors;
     #[pymodule_export]
+    use crate::feeding::{Feed, FeedReader, fingerprint};
+    #[pymodule_export]
     use crate::gil::set_progress;
     #[pymodule_export]
     use crate::limits::Limits;
@@ -49,9 +53,13 @@ mod _native {
         message_types, parse_varint, print_text, read_message, write_message,
     };
     #[pymodule_export]
+    use crate::record_index::{RecordIndex, index_text};
+    #[pymodule_export]
     use crate::record_sink::RecordSink;
     #[pymodule_export]
-    use crate::records::{RecordReader, Records, holds_records, summarize_scalars, write_examples};
+    use crate::records::{
+        RecordReader, Records, holds_records, parse_examples, summarize_scalars, write_examples,
+    };
     #[pymodule_export]
     use crate::source::{Source, map_at_once};
     #[pymodule_export]

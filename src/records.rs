@@ -20,13 +20,30 @@ use crate::{errors, names};
 const BLOCK_BYTES: usize = 256 << 10;
 const BLOCK_RECORDS: usize = 4096;
 
+/// From a local file or a `Source`.
+pub fn input(object: &Bound<PyAny>) -> PyResult<Input> {
+    match object.cast::<Source>() {
+        Ok(source) => Ok(Input::Opened(source.get().0.clone())),
+        Err(_) => local_file(object).map(Input::File),
+    }
+}
+
+/// Each feature's name, with its type in place of the type's name.
+fn typed(features: Vec<(String, String)>) -> PyResult<Vec<(String, FeatureType)>> {
+    let typed = |(name, type_name): (String, String)| {
+        let feature_type = FeatureType::from_name(&type_name)
+            .map_err(|error| errors::value(format!("feature {name:?}: {error}")))?;
+        Ok((name, feature_type))
+    };
+    features.into_iter().map(typed).collect()
+}
+
 /// Files of records, and how to read them.
 #[pyclass(module = "tfmsg._native", frozen)]
-pub struct Records(tfmsg_records::Records);
+pub struct Records(pub tfmsg_records::Records);
 
 #[pymethods]
 impl Records {
-    /// An input is a local file or a `Source`.
     #[new]
     #[pyo3(signature = (inputs, *, skip, shard, compression, limits, live))]
     fn new(
@@ -37,10 +54,6 @@ impl Records {
         limits: Option<&Limits>,
         live: bool,
     ) -> PyResult<Self> {
-        let input = |object: &Bound<PyAny>| match object.cast::<Source>() {
-            Ok(source) => Ok(Input::Opened(source.get().0.clone())),
-            Err(_) => local_file(object).map(Input::File),
-        };
         let options = ReadOptions {
             skip_damage: skip,
             shard: shard.map(|(index, count)| Shard { index, count }),
@@ -99,14 +112,7 @@ impl Records {
         features: Option<Vec<(String, String)>>,
         batch_size: usize,
     ) -> PyResult<Table> {
-        let typed = |(name, type_name): (String, String)| {
-            let feature_type = FeatureType::from_name(&type_name)
-                .map_err(|error| errors::value(format!("feature {name:?}: {error}")))?;
-            Ok((name, feature_type))
-        };
-        let features = features
-            .map(|features| features.into_iter().map(typed).collect::<PyResult<_>>())
-            .transpose()?;
+        let features = features.map(typed).transpose()?;
         let kind = if sequences { ExampleKind::Sequence } else { ExampleKind::Example };
         released(py, || tfmsg_records::read_examples(self.0.clone(), kind, features, batch_size))
             .map(Table)
@@ -182,6 +188,21 @@ impl RecordReader {
     }
 }
 
+#[pyfunction]
+pub fn parse_examples(
+    records: &Bound<PyAny>,
+    features: Option<Vec<(String, String)>>,
+    limits: Option<&Limits>,
+) -> PyResult<Table> {
+    let (features, limits) = (features.map(typed).transpose()?, Limits::or_default(limits));
+    let held = records.try_iter()?.enumerate();
+    let held =
+        held.map(|(row, record)| streams::bytes_like(&record?, format_args!("record {row}")));
+    let held = held.collect::<PyResult<Vec<_>>>()?;
+    let data: Vec<_> = held.iter().map(|record| record.as_bytes()).collect();
+    released(records.py(), || tfmsg_records::parse_examples(&data, features, limits)).map(Table)
+}
+
 /// Takes the stream out of `capsule`, and gives the number of records written.
 #[pyfunction]
 pub fn write_examples(
@@ -208,7 +229,7 @@ pub fn write_examples(
 
 #[pyfunction]
 pub fn holds_records(py: Python, source: &Source) -> PyResult<bool> {
-    released(py, || tfmsg_storage::framing::holds_records(&source.0))
+    released(py, || tfmsg_records::holds_records(&source.0))
 }
 
 #[pyfunction]

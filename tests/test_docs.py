@@ -1,6 +1,7 @@
 """The Python examples of the README and the docs run, in order, page by page.
 
-A block with `>>>` is a doctest. One whose fence says `python no-run` is left out.
+A block with `>>>` is a doctest. One whose fence says `python no-run` is left out, and one that
+says `python heavy` is run by a test of that mark.
 """
 
 import doctest

@@ -135,6 +135,7 @@ TOP = "tfmsg.open_trace('t.xplane.pb').top()"
         ("tfmsg.open_trace('t.xplane.pb').export('out.parquet')", "pyarrow", "arrow"),
         ("tfmsg.to_numpy(tfmsg.TensorProto(dtype='DT_FLOAT'))", "numpy", "numpy"),
         ("tfmsg.from_numpy([1.0])", "numpy", "numpy"),
+        ("tfmsg.batches(b'', {'id': 'int64'}, batch_size=1)", "numpy", "numpy"),
         ("tfmsg.open_trace('memory://a/t.xplane.pb')", "fsspec", "remote"),
         ("tfmsg.XSpace.read('memory://a/t.xplane.pb')", "fsspec", "remote"),
         ("tfmsg.read_examples('memory://a/*')", "fsspec", "remote"),

@@ -27,10 +27,16 @@ from tfmsg._native import message_type as message_type
 from tfmsg._native import message_types as message_types
 from tfmsg._records.example_writer import write_examples as write_examples
 from tfmsg._records.example_writer import write_sequence_examples as write_sequence_examples
+from tfmsg._records.features import Fixed as Fixed
+from tfmsg._records.features import Padded as Padded
+from tfmsg._records.feeding import BatchStream as BatchStream
+from tfmsg._records.feeding import batches as batches
+from tfmsg._records.parsing import parse_examples as parse_examples
 from tfmsg._records.readers import read_examples as read_examples
 from tfmsg._records.readers import read_records as read_records
 from tfmsg._records.readers import read_scalars as read_scalars
 from tfmsg._records.readers import read_sequence_examples as read_sequence_examples
+from tfmsg._records.source import RecordSource as RecordSource
 from tfmsg._records.writer import RecordWriter as RecordWriter
 from tfmsg._table import Schema as Schema
 from tfmsg._table import Table as Table

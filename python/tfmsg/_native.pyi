@@ -341,6 +341,53 @@ class RecordReader(Generic[_T_co]):
     @property
     def losses(self) -> list[Loss]: ...
 
+# Whether it is compressed, whether it may grow, its records, its group size and its offsets.
+_Layout: TypeAlias = tuple[bool, bool, int, int | None, bytes]
+_Input: TypeAlias = tuple[object, ...] | Source
+_ArrayFeature: TypeAlias = tuple[str, str, bool, int | None, bool, list[bytes] | None]
+_FeedSettings: TypeAlias = tuple[int, int | None, bool]
+_FeedPosition: TypeAlias = tuple[int, int, tuple[int, int, int] | None]
+
+@final
+class RecordIndex:
+    def __new__(
+        cls,
+        files: list[tuple[_Input, _Input | None, _Layout | None]],
+        compression: str | None,
+        limits: Limits | None,
+    ) -> Self: ...
+    def __len__(self) -> int: ...
+    def layouts(self) -> list[_Layout]: ...
+    def read(
+        self, positions: Iterable[SupportsIndex], message_type: type[Message] | None
+    ) -> list[Any]: ...
+
+@final
+class Feed:
+    @staticmethod
+    def in_order(
+        records: Records, features: list[_ArrayFeature], settings: _FeedSettings
+    ) -> Feed: ...
+    @staticmethod
+    def indexed(
+        index: RecordIndex,
+        seed: int | None,
+        shard: tuple[int, int],
+        features: list[_ArrayFeature],
+        settings: _FeedSettings,
+    ) -> Feed: ...
+    def after(self, position: _FeedPosition) -> FeedReader: ...
+
+@final
+class FeedReader:
+    def take(self) -> tuple[_FeedPosition, int, list[tuple[Any, int, Buffer | None]]] | None: ...
+
+def fingerprint(records: Records) -> int: ...
+def index_text(source: Source) -> bytes | None: ...
+def parse_examples(
+    records: Iterable[Buffer], features: list[tuple[str, str]] | None, limits: Limits | None
+) -> Table: ...
+
 @final
 class RecordSink:
     def __new__(cls, file: IO[bytes], compression: str | None, live: bool) -> Self: ...

@@ -3,6 +3,7 @@
 pub mod buffer;
 pub mod capsules;
 pub mod instance;
+pub mod memory;
 pub mod objects;
 pub mod slots;
 pub mod threads;

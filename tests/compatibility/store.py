@@ -4,6 +4,8 @@ Run `PYTHONPATH=tests python tests/compatibility/store.py` after adding a kind o
 those that exist alone: they stand for what users have on their disks.
 """
 
+import itertools
+import json
 from pathlib import Path
 
 import tfmsg
@@ -61,12 +63,30 @@ def tables():
     }
 
 
+STREAMS = {"shuffled": {"seed": 7, "shard": (1, 2)}, "in_order": {}}
+
+
+def stream(name):
+    records = frames(example(id=[number]) for number in range(300))
+    features = {"id": "int32", "pair": tfmsg.Fixed("float32", 2, default=0.5)}
+    features["words"] = tfmsg.Padded("string", 3, value="-", truncate=True)
+    return tfmsg.batches(records, features, batch_size=50, epochs=3, **STREAMS[name])
+
+
+def write_state(path):
+    """After seven batches, of which the last is the first of an epoch."""
+    stopped = stream(path.name.removesuffix(".state.json"))
+    list(itertools.islice(stopped, 7))
+    path.write_text(json.dumps(stopped.state_dict()) + "\n")
+
+
 def writers():
     """What writes each stored file, given a path."""
     space = tfmsg.XSpace.parse(trace_bytes())
     return {
         **{f"{name}.parquet": table.write for name, table in tables().items()},
         **dict.fromkeys(["trace.xplane.pb", "trace.pbtxt", "trace.json"], space.write),
+        **{f"{name}.state.json": write_state for name in STREAMS},
         "examples.tfrecord": lambda path: tfmsg.write_examples(tables()["examples"], path),
     }
 

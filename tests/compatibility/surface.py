@@ -11,6 +11,7 @@ import tfmsg.dask
 from tfmsg._cli import build_parser
 
 PINNED = Path(__file__).with_name("surface.txt")
+CONSTRUCTED = (tfmsg.Limits, tfmsg.RecordWriter, tfmsg.RecordSource, tfmsg.Fixed, tfmsg.Padded)
 
 
 def _callable(name, function):
@@ -26,7 +27,7 @@ def _callable(name, function):
 
 def _exported(name, value):
     yield name
-    if inspect.isroutine(value) or value in (tfmsg.Limits, tfmsg.RecordWriter):
+    if inspect.isroutine(value) or value in CONSTRUCTED:
         yield from _callable(name, value)
     if inspect.isclass(value):
         for member in dir(value):

@@ -1,5 +1,6 @@
 """Files that a release wrote still open whole, and today's files can be put beside them."""
 
+import json
 import subprocess
 import sys
 
@@ -8,10 +9,11 @@ import pyarrow.parquet
 import pytest
 
 import tfmsg
+from feeding.numbered import ids, permutation
 from oracle import google_class
 from records.framed import Example, frames
 
-from .store import EXAMPLES, STORED, trace_bytes, writers
+from .store import EXAMPLES, STORED, stream, trace_bytes, writers
 
 # Worked out from the inputs in store.py, by the documented rules.
 COLUMNS = {
@@ -125,3 +127,14 @@ def test_a_stored_message_opens_whole(name):
 def test_the_same_content_is_written_as_the_same_bytes(name, tmp_path):
     writers()[name](tmp_path / name)
     assert (tmp_path / name).read_bytes() == (STORED / name).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "rest"),
+    [("shuffled", permutation(300, 7, 2)[200:]), ("in_order", [*range(50, 300), *range(300)])],
+    ids=["shuffled", "in_order"],
+)
+def test_a_stored_state_goes_on_where_it_stopped(name, rest):
+    resumed = stream(name)
+    resumed.load_state_dict(json.loads((STORED / f"{name}.state.json").read_text()))
+    assert sum(ids(resumed), []) == rest

@@ -79,7 +79,7 @@ def test_record_critical_section_writes_what_googles_runtime_reads(example, tmp_
 
 @pytest.mark.skipif(not importlib.util.find_spec("mypy"), reason="mypy is not installed")
 def test_the_examples_pass_strict_type_checks():
-    scripts = [path for path in ROOT.glob("examples/*.py") if path.name != "record_sample.py"]
+    scripts = [path for path in ROOT.glob("examples/*.py") if "import jax" not in path.read_text()]
     command = [sys.executable, "-m", "mypy", "--strict", *scripts]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

@@ -1,16 +1,18 @@
 //! A pass over the records of many files: shards, damage and blocks.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use tfmsg_storage::boundaries::{self, Boundaries};
 use tfmsg_storage::compression::Compression;
-use tfmsg_storage::{LocalFile, Source};
+use tfmsg_storage::{LocalFile, Source, riegeli};
 use tfmsg_table::Loss;
 use tfmsg_wire::{Error, ErrorKind, Limits, Result, interrupt, memory};
 
 use tfmsg_storage::framing::{Frame, Frames};
 
+use crate::array_record::Walk;
 use crate::event_log::{self, is_event_log};
 
 const LARGE_RECORD_BYTES: usize = 8 << 20;
@@ -25,7 +27,11 @@ pub enum Input {
 }
 
 impl Input {
-    fn open(&self) -> Result<Source> {
+    pub(crate) fn is_remote(&self) -> bool {
+        matches!(self, Self::Opened(source) if source.is_remote())
+    }
+
+    pub(crate) fn open(&self) -> Result<Source> {
         match self {
             Self::File(file) => file.open(),
             Self::Opened(source) => Ok(source.clone()),
@@ -37,6 +43,14 @@ impl Input {
 pub struct Shard {
     pub index: usize,
     pub count: usize,
+}
+
+impl Shard {
+    /// This shard's stretch of `total` things.
+    pub(crate) fn part_of(self, total: u64) -> Range<u64> {
+        let bound = |index: usize| (u128::from(total) * index as u128 / self.count as u128) as u64;
+        bound(self.index)..bound(self.index + 1)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -94,6 +108,8 @@ pub struct Block {
     places: Vec<Place>,
     names: Vec<(usize, Option<String>)>,
     uncounted: Vec<(usize, Arc<Uncounted>)>,
+    /// The files in which a record's offset is that of its chunk.
+    chunked: Vec<usize>,
     /// Of the largest file that the records come from, as it is stored.
     stored_bytes: u64,
 }
@@ -138,12 +154,41 @@ impl Block {
         self.places[row].index
     }
 
+    /// A record's file, its position in that, and its offset: see [`Records::pass_after`].
+    pub(crate) fn place(&self, row: usize) -> (usize, u64, u64) {
+        let Place { file, index, offset, .. } = self.places[row];
+        (file, index, offset)
+    }
+
+    /// Notes what the rows of `file` share, before the first of them.
+    #[inline]
+    fn enter(&mut self, file: &OpenFile) {
+        if self.names.last().is_none_or(|named| named.0 != file.position) {
+            let source = &file.frames.source;
+            self.stored_bytes = self.stored_bytes.max(source.size_bytes());
+            self.names.push((file.position, source.name().map(str::to_owned)));
+            self.uncounted.extend(file.uncounted.clone().map(|it| (file.position, it)));
+            self.chunked.extend(file.chunks.is_some().then_some(file.position));
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, record: &[u8], file: usize, index: u64, offset: u64) -> Result<()> {
+        if record.len() >= LARGE_RECORD_BYTES {
+            memory::check_room(self.data.len() + record.len()).map_err(|error| error.at(offset))?;
+            self.data.reserve_exact(record.len());
+        }
+        self.data.extend_from_slice(record);
+        self.places.push(Place { file, index, offset, end: self.data.len() });
+        Ok(())
+    }
+
     /// Places an error, which has its offset from the start of a record's data.
     #[cold]
     pub fn locate(&self, error: Error, row: usize) -> Error {
         let Place { file, index, offset, .. } = self.places[row];
-        let error =
-            if error.offset().is_some() { error.shifted(offset + 12) } else { error.at(offset) };
+        let is_within = error.offset().is_some() && !self.chunked.contains(&file);
+        let error = if is_within { error.shifted(offset + 12) } else { error.at(offset) };
         let uncounted = self.uncounted.iter().find(|own| own.0 == file).map(|own| &*own.1);
         numbered(error, index, uncounted).in_file(self.path(row))
     }
@@ -151,6 +196,8 @@ impl Block {
 
 struct OpenFile {
     frames: Frames,
+    /// Read in place of the frames, in an ArrayRecord file.
+    chunks: Option<Box<Walk>>,
     position: usize,
     index: u64,
     uncounted: Option<Arc<Uncounted>>,
@@ -173,8 +220,10 @@ impl OpenFile {
         };
         let head = head.map_err(|error| error.in_record(0).in_file(source.name()))?;
         let is_log = options.is_live || is_event_log(source.name(), &head);
+        let has_chunks = !frames.is_compressed && riegeli::is_riegeli(&head);
         Ok(Self {
             frames,
+            chunks: has_chunks.then(|| Box::new(Walk::new(&source, options.limits))),
             position,
             index: 0,
             uncounted: None,
@@ -191,16 +240,18 @@ impl OpenFile {
     }
 
     fn narrow_to(&mut self, shard: Shard) -> Result<()> {
-        if !self.has_ranges() {
+        if let Some(chunks) = &mut self.chunks {
+            self.index = chunks.narrow_to(shard);
+            return Ok(());
+        } else if !self.has_ranges() {
             self.stride = shard;
             return Ok(());
         }
         let source = self.frames.source.clone();
-        let size = u128::from(source.size_bytes());
-        let bound = |index: usize| (size * index as u128 / shard.count as u128) as u64;
+        let bytes = shard.part_of(source.size_bytes());
         let mut boundaries = Boundaries::new(&source)?;
-        let start = boundaries.first_from(bound(shard.index))?;
-        self.end = boundaries.first_from(bound(shard.index + 1))?.offset.max(start.offset);
+        let start = boundaries.first_from(bytes.start)?;
+        self.end = boundaries.first_from(bytes.end)?.offset.max(start.offset);
         self.frames.go_to(start.offset..self.end);
         self.index = start.index.unwrap_or(0);
         let uncounted = Uncounted { source, end: start.offset, count: OnceLock::new() };
@@ -211,6 +262,30 @@ impl OpenFile {
     #[cold]
     fn locate(&self, error: Error) -> Error {
         numbered(error, self.index, self.uncounted.as_deref()).in_file(self.frames.source.name())
+    }
+
+    /// Adds the next record of an ArrayRecord file, or skips a damaged chunk. False at the end.
+    fn read_chunked(&mut self, block: &mut Block, records: &Records) -> Result<bool> {
+        block.enter(self);
+        let (Some(chunks), source) = (&mut self.chunks, &self.frames.source) else {
+            return Ok(false);
+        };
+        match chunks.get(source, self.index) {
+            Ok(Some((offset, record))) => block.push(record, self.position, self.index, offset)?,
+            Ok(None) => return source.check_unchanged().map(|()| false),
+            Err(damage) => {
+                source.check_unchanged()?;
+                if !records.options.skip_damage || !damage.is_damage() {
+                    return Err(damage);
+                }
+                let (next, size_bytes) = chunks.after_damage(self.index);
+                records.lose(Loss::new(&self.locate(damage), size_bytes), source.size_bytes())?;
+                self.index = next;
+                return Ok(true);
+            }
+        }
+        self.index += 1;
+        Ok(true)
     }
 
     /// Moves past damage, and gives it back unless it is only the unfinished end of a log.
@@ -262,6 +337,28 @@ impl Records {
             pending: None,
             usual_bytes: 0,
         }
+    }
+
+    /// An unsharded pass from after the record that [`Block::place`] gave. Only a compressed file
+    /// is read up to there.
+    pub(crate) fn pass_after(&self, (position, index, offset): (usize, u64, u64)) -> Result<Pass> {
+        let mut file = OpenFile::new(&self.inputs[position], position, self.options, true)?;
+        let size_bytes = file.frames.source.size_bytes();
+        if !file.frames.is_compressed {
+            file.frames.go_to(offset.min(size_bytes)..size_bytes);
+            file.index = index;
+        }
+        let mut pass = self.pass();
+        pass.files.drain(..=position);
+        let mut left = (index - file.index).saturating_add(1);
+        pass.open = Some(file);
+        while let Some(block) = pass.block(left as usize, 1 << 20)? {
+            left -= block.len() as u64;
+            if left == 0 && block.place(block.len() - 1) == (position, index, offset) {
+                return Ok(pass);
+            }
+        }
+        Err(Error::usage("the state's position is not in this data"))
     }
 
     /// Whether each shard of this input would read only its own part of it.
@@ -334,6 +431,12 @@ impl Pass {
                 }
                 continue;
             };
+            if file.chunks.is_some() {
+                if !file.read_chunked(block, &self.records)? {
+                    self.open = None;
+                }
+                continue;
+            }
             let (offset, index) = (file.frames.offset, file.index);
             let is_own =
                 file.stride.count == 1 || index as usize % file.stride.count == file.stride.index;
@@ -344,22 +447,8 @@ impl Pass {
                     return Err(Error::decode(cause).at(offset).with_hint("read it whole"));
                 }
                 Frame::Record(place) if is_own => {
-                    let source = &file.frames.source;
-                    if block.names.last().is_none_or(|named| named.0 != file.position) {
-                        block.stored_bytes = block.stored_bytes.max(source.size_bytes());
-                        block.names.push((file.position, source.name().map(str::to_owned)));
-                        block
-                            .uncounted
-                            .extend(file.uncounted.clone().map(|it| (file.position, it)));
-                    }
-                    if place.len() >= LARGE_RECORD_BYTES {
-                        memory::check_room(block.data.len() + place.len())
-                            .map_err(|error| error.at(offset))?;
-                        block.data.reserve_exact(place.len());
-                    }
-                    block.data.extend_from_slice(file.frames.data(place));
-                    let end = block.data.len();
-                    block.places.push(Place { file: file.position, index, offset, end });
+                    block.enter(file);
+                    block.push(file.frames.data(place), file.position, index, offset)?;
                 }
                 Frame::Record(_) => {}
                 Frame::Damage(mut damage) => {
@@ -390,8 +479,9 @@ impl Pass {
     pub(crate) fn report_progress(&self) -> Result<()> {
         const STEPS_PER_FILE: u64 = 1000;
         let Some(file) = &self.open else { return Ok(()) };
-        let within =
-            file.frames.consumed_bytes() * STEPS_PER_FILE / file.frames.source.size_bytes().max(1);
+        let chunk_offset = file.chunks.as_ref().map(|chunks| chunks.offset_of(file.index));
+        let consumed_bytes = chunk_offset.unwrap_or_else(|| file.frames.consumed_bytes());
+        let within = consumed_bytes * STEPS_PER_FILE / file.frames.source.size_bytes().max(1);
         interrupt::advance(
             file.position as u64 * STEPS_PER_FILE + within,
             self.records.inputs.len() as u64 * STEPS_PER_FILE,

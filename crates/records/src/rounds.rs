@@ -53,8 +53,7 @@ impl Pass {
         work: impl Fn(&Records, &Block) -> Result<T> + Send + Sync,
     ) -> impl Iterator<Item = Result<T>> + Send {
         let (threads, records, mut ahead) = (parallel::all_cores(), self.records.clone(), None);
-        let is_remote = |input: &Input| matches!(input, Input::Opened(one) if one.is_remote());
-        let is_local = !records.inputs.iter().any(is_remote);
+        let is_local = !records.inputs.iter().any(Input::is_remote);
         let read = move |pass: &mut Self| pass.round(threads, bounds);
         let next_results = move || {
             let (blocks, fault) = ahead.take().unwrap_or_else(|| read(&mut self));

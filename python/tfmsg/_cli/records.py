@@ -1,4 +1,4 @@
-"""The command for event logs: `scalars`."""
+"""The commands for event logs and record files: `scalars` and `index`."""
 
 import argparse
 from typing import Any
@@ -21,6 +21,8 @@ def add_commands(commands: options.Commands) -> None:
     options.add_on_error(parser)
     options.add_reading(parser)
     options.add_output(parser)
+    parser = options.add_command(commands, index)
+    parser.add_argument("files", nargs="+", help="TFRecord files, globs or directories")
 
 
 def _by_tag(points: tfmsg.Table) -> tfmsg.Table:
@@ -45,3 +47,24 @@ def scalars(arguments: argparse.Namespace) -> None:
         if tags
         else "the logs hold no scalars"
     )
+
+
+def index(arguments: argparse.Namespace) -> int:
+    """Write FILE.idx beside each TFRecord file, so that RecordSource need not scan it.
+
+    The format is that of DALI and the tfrecord package. The status is 1 if a file is damaged or
+    compressed, and so gets none.
+    """
+    from tfmsg._records.files import record_files
+    from tfmsg._records.index_files import write_index
+
+    status = 0
+    for file in record_files(arguments.files, None):
+        try:
+            written = write_index(file)
+        except tfmsg.Error as error:
+            terminal.say(str(error))
+            status = 1
+        else:
+            terminal.say(f"wrote {written}" if written else f"{file.name}: ArrayRecord has its own")
+    return status

@@ -15,6 +15,7 @@ from tfmsg._inspect.model_parts import missing_parts
 from tfmsg._inspect.shards import is_pointer, lost_content, missing_shards
 from tfmsg._losses import Loss, as_losses
 from tfmsg._models.saved_model import FILE_NAMES, open_all
+from tfmsg._records.index_files import without_indexes
 from tfmsg._records.readers import open_records
 from tfmsg._storage import Location, expand, files_below, locate
 from tfmsg._traces.trace import open_trace, opened
@@ -181,11 +182,11 @@ def check(sources: list[str], compression: str | None, limits: _native.Limits) -
     failures: list[Verdict] = []
     found = {each[0].address: each for source in sources for each in _files_of(source, failures)}
     yield from failures
-    files = [file for file, _ in found.values()]
+    files = without_indexes([file for file, _ in found.values()])
     alike = (group for group in _groups(files, _likeness) if len(group) > 1)
     of_records = {_likeness(group[0]) for group in alike if _hold_records(group)}
     checker = _Checker(compression, limits)
-    for file, is_named in found.values():
+    for file, is_named in (found[file.address] for file in files):
         try:
             yield checker.file(file, is_named, _likeness(file) in of_records)
         except DecodeError as error:

@@ -13,6 +13,7 @@ from tfmsg._messages.files import choose_format
 from tfmsg._models.saved_model import model_in
 from tfmsg._native import Limits
 from tfmsg._records.example_writer import shard_names
+from tfmsg._records.index_files import without_indexes
 from tfmsg._storage import Location, expand, files_below, refuse_input
 from tfmsg._storage.output import split_suffix
 from tfmsg._storage.urls import redacted
@@ -135,7 +136,8 @@ def convert(
     on_progress: Callable[[float], None],
 ) -> None:
     """The first input says which conversion. A folder is a SavedModel, records or Parquet."""
-    inputs = [place.is_folder and model_in(place) or place for place in expand(sources)]
+    places = without_indexes(expand(sources))
+    inputs = [place.is_folder and model_in(place) or place for place in places]
     for place in inputs:
         refuse_input(output, [place] if not place.is_folder else _records_below(place))
     kind = Kind.RECORDS if inputs[0].is_folder else kind_of(inputs[0])

@@ -6,6 +6,7 @@ import re
 from warnings import warn
 
 from tfmsg import _native
+from tfmsg._records.index_files import without_indexes
 from tfmsg._storage import Location, StorageOptions, expand, files_below
 from tfmsg._storage.listing import each_once, is_hidden
 
@@ -92,7 +93,7 @@ def record_files(source: object, storage_options: StorageOptions) -> list[Locati
             files += found
         else:
             raise FileNotFoundError(errno.ENOENT, "No record files in the directory", single.name)
-    return each_once(files)
+    return without_indexes(each_once(files))
 
 
 def event_files(source: object, storage_options: StorageOptions) -> list[tuple[Location, str]]:

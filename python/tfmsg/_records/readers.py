@@ -18,7 +18,23 @@ _OnError = Literal["raise", "skip"]
 _Shard = tuple[int, int] | None
 
 
-def _shard(shard: object) -> _Shard:
+def check_message_type(message_type: object) -> None:
+    if message_type is not None and not (
+        isinstance(message_type, type) and issubclass(message_type, _native.Message)
+    ):
+        raise TypeError(f"message_type must be a class such as tfmsg.Example, not {message_type!r}")
+
+
+def typed_columns(features: object) -> list[tuple[str, str]] | None:
+    if features is None:
+        return None
+    if not isinstance(features, Mapping):
+        raise TypeError('features must be a dict such as {"label": "int64", "tokens": "int64[]"}')
+    names, types = strings("features", features), strings("features", features.values())
+    return list(zip(names, types, strict=True))
+
+
+def checked_shard(shard: object) -> _Shard:
     match shard:
         case None:
             return None
@@ -40,7 +56,7 @@ def _options(
         raise ValueError(f"on_error must be 'raise' or 'skip', not {on_error!r}")
     return {
         "skip": on_error == "skip",
-        "shard": _shard(shard),
+        "shard": checked_shard(shard),
         "compression": compression,
         "limits": limits,
         "live": live,
@@ -99,10 +115,7 @@ def read_records(
     >>> for example in read_records("train-*.tfrecord", Example):
     ...     print(example.features.feature["label"])
     """
-    if message_type is not None and not (
-        isinstance(message_type, type) and issubclass(message_type, _native.Message)
-    ):
-        raise TypeError(f"message_type must be a class such as tfmsg.Example, not {message_type!r}")
+    check_message_type(message_type)
     files = record_files(source, storage_options)
     records = open_records(files, on_error, shard, compression, limits)
     return records.iterate(message_type, lambda losses: warn_of(as_losses(losses), stacklevel=2))
@@ -115,12 +128,7 @@ def _examples(
     features: Mapping[str, str] | None,
     batch_size: int,
 ) -> Table:
-    columns = None
-    if isinstance(features, Mapping):
-        names, types = strings("features", features), strings("features", features.values())
-        columns = list(zip(names, types, strict=True))
-    elif features is not None:
-        raise TypeError('features must be a dict such as {"label": "int64", "tokens": "int64[]"}')
+    columns = typed_columns(features)
     if (rows := integer("batch_size", batch_size, least=1)) is None:
         raise TypeError("batch_size takes an integer, not None")
     whole = Examples(files, [], options, sequences, columns, rows)

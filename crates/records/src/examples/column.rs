@@ -95,7 +95,7 @@ impl Level {
 
 pub struct FeatureColumn {
     feature_type: FeatureType,
-    items: Items,
+    pub(super) items: Items,
     /// A row for each `Feature`. A scalar's row has one item, even where it is null.
     features: Level,
     /// A row for each `FeatureList`.
@@ -104,11 +104,7 @@ pub struct FeatureColumn {
 
 impl FeatureColumn {
     pub fn new(feature_type: FeatureType, rows: usize) -> Self {
-        let items = match feature_type.kind {
-            ListKind::Int64 => Items::Int64(Vec::with_capacity(rows)),
-            ListKind::Float => Items::Float(Vec::with_capacity(rows)),
-            ListKind::Bytes => Items::Bytes { offsets: Level::new(rows).offsets, data: Vec::new() },
-        };
+        let items = Items::new(feature_type.kind, rows);
         Self { feature_type, items, features: Level::new(rows), feature_lists: Level::new(0) }
     }
 
@@ -224,7 +220,7 @@ impl FeatureColumn {
 }
 
 #[cold]
-fn changed_kind(found: ListKind, wanted: ListKind) -> Error {
+pub fn changed_kind(found: ListKind, wanted: ListKind) -> Error {
     let (found, wanted) = (found.name(), wanted.name());
     Error::decode(format!("the feature's kind is {found}, where its column's is {wanted}"))
 }

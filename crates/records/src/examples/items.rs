@@ -8,7 +8,7 @@ use tfmsg_table::check_size;
 use tfmsg_wire::memory::Allowance;
 use tfmsg_wire::{Error, Reader, Result};
 
-use super::wire::foreign;
+use super::wire::{ListKind, foreign};
 
 pub enum Items {
     Int64(Vec<i64>),
@@ -17,6 +17,18 @@ pub enum Items {
 }
 
 impl Items {
+    pub fn new(kind: ListKind, capacity: usize) -> Self {
+        match kind {
+            ListKind::Int64 => Self::Int64(Vec::with_capacity(capacity)),
+            ListKind::Float => Self::Float(Vec::with_capacity(capacity)),
+            ListKind::Bytes => {
+                let mut offsets = Vec::with_capacity(capacity + 1);
+                offsets.push(0);
+                Self::Bytes { offsets, data: Vec::new() }
+            }
+        }
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         match self {
@@ -26,6 +38,7 @@ impl Items {
         }
     }
 
+    #[inline]
     pub fn resize(&mut self, len: usize) {
         match self {
             Self::Int64(items) => items.resize(len, 0),
@@ -46,6 +59,18 @@ impl Items {
             Self::Bytes { offsets, data } => {
                 allowance.reserve(offsets, 1).and_then(|()| allowance.reserve(data, size_bytes))
             }
+        }
+    }
+
+    /// Makes room for `times` as much again as there is, which spares the copies of doubling.
+    pub fn expect_more(&mut self, times: f64, allowance: &mut Allowance) -> Result<()> {
+        fn grow<T>(items: &mut Vec<T>, times: f64, allowance: &mut Allowance) -> Result<()> {
+            allowance.reserve(items, (items.len() as f64 * times) as usize)
+        }
+        match self {
+            Self::Int64(items) => grow(items, times, allowance),
+            Self::Float(items) => grow(items, times, allowance),
+            Self::Bytes { data, .. } => grow(data, times, allowance),
         }
     }
 
@@ -148,6 +173,6 @@ impl Items {
 }
 
 #[cold]
-fn as_binary(error: Error) -> Error {
+pub fn as_binary(error: Error) -> Error {
     error.with_hint("the type \"binary\" takes any bytes")
 }

@@ -1,0 +1,3 @@
+from records.conftest import run, stored
+
+__all__ = ["run", "stored"]
