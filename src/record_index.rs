@@ -8,6 +8,7 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyList, PyType};
 use tfmsg_messages::{View, binary};
 use tfmsg_records::{Form, IndexedInput, Layout};
+use tfmsg_schema::MessageType;
 
 use crate::cpython::{objects, slots};
 use crate::gil::released;
@@ -74,6 +75,19 @@ impl RecordIndex {
     }
 
     /// A negative position counts from the end.
+    fn get<'py>(
+        &self,
+        position: &Object<'py>,
+        message_type: Option<&Bound<'py, PyType>>,
+    ) -> PyResult<Object<'py>> {
+        let (py, position) = (position.py(), self.position(position)?);
+        let Some(message_type) = message_type.map(slots::type_of_class).transpose()? else {
+            return Ok(objects::bytes(py, &released(py, || self.0.get(position))?)?.into_any());
+        };
+        let message = released(py, || self.decode(message_type, &self.0.get(position)?, position))?;
+        crate::message::wrap(py, message)
+    }
+
     fn read<'py>(
         &self,
         py: Python<'py>,
@@ -89,19 +103,26 @@ impl RecordIndex {
                 records.map(|record| Ok(objects::bytes(py, &record)?.into_any())),
             );
         };
-        let parse = |(record, position): (Vec<u8>, &u64)| {
-            let parsed =
-                binary::decode(message_type, &record, index.limits_for(*position, record.len()));
-            parsed.map_err(|error| index.locate(error, *position))
-        };
+        let parse = |(record, at): (Vec<u8>, &u64)| self.decode(message_type, &record, *at);
         let messages: Vec<_> = released(py, || {
             index.read(&positions)?.into_iter().zip(&positions).map(parse).collect()
         })?;
-        objects::list(py, messages.into_iter().map(|one| crate::message::wrap(py, View::new(one))))
+        objects::list(py, messages.into_iter().map(|one| crate::message::wrap(py, one)))
     }
 }
 
 impl RecordIndex {
+    fn decode(
+        &self,
+        message_type: &'static MessageType,
+        record: &[u8],
+        position: u64,
+    ) -> tfmsg_wire::Result<View> {
+        let decoded =
+            binary::decode(message_type, record, self.0.limits_for(position, record.len()));
+        decoded.map(View::new).map_err(|error| self.0.locate(error, position))
+    }
+
     fn position(&self, given: &Object) -> PyResult<u64> {
         let (count, number) = (self.0.count() as i64, given.extract::<i64>());
         let is_huge = |error: &PyErr| error.is_instance_of::<PyOverflowError>(given.py());

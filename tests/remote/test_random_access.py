@@ -1,7 +1,10 @@
 """RecordSource and batches over URLs."""
 
 import gzip
+import multiprocessing
 import pickle
+import subprocess
+import sys
 
 import pytest
 
@@ -57,3 +60,32 @@ def test_a_listed_index_is_used(in_memory):
     in_memory("a.tfindex", b"0 99\n")
     with pytest.raises(tfmsg.DecodeError, match="a.tfindex does not fit"):
         tfmsg.RecordSource(urls)
+
+
+def test_a_source_on_s3_is_read_by_spawned_and_forked_workers(s3, bucket):
+    urls = [s3.put(f"{bucket}/a", frames([b"a", b"b"])), s3.put(f"{bucket}/b", bytes_of("snappy"))]
+    source = tfmsg.RecordSource(urls, storage_options=s3.options)
+    expected = [b"b", records_of("snappy")[50]]
+    assert source.__getitems__([1, 52]) == expected
+    for method in {"fork", "spawn"} & set(multiprocessing.get_all_start_methods()):
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            assert pool.apply(source.__getitems__, [[1, 52]]) == expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("is_awaited", [False, True], ids=["exit", "abandoned"])
+def test_requests_under_way_keep_no_thread_and_stop_no_exit(http, is_awaited):
+    code = f"""
+import os, sys, time, numpy, tfmsg
+source = tfmsg.RecordSource(sys.argv[1])
+before = len(os.listdir("/proc/self/task"))
+stream = tfmsg.batches(source, {ID}, batch_size=20, seed=0, epochs=None)
+next(stream)
+if {is_awaited}:
+    del stream
+    while len(os.listdir("/proc/self/task")) > before:
+        time.sleep(0.01)
+"""
+    command = [sys.executable, "-c", code, http.put("/train", numbered([500])[0])]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, "")

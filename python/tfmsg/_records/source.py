@@ -96,7 +96,7 @@ class RecordSource(Sequence[_T_co]):
     def __getitem__(self, index: SupportsIndex | slice) -> Any:
         if isinstance(index, slice):
             return self._index.read(range(len(self))[index], self._message_type)
-        return self._index.read((index,), self._message_type)[0]
+        return self._index.get(index, self._message_type)
 
     def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[_T_co]:
         """The records at these positions, which are read in the order that suits the files."""

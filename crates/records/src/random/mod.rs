@@ -5,8 +5,11 @@ mod offsets;
 mod opening;
 
 use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use tfmsg_storage::compression::Compression;
+use tfmsg_storage::{LocalFile, Source};
 use tfmsg_wire::memory::{self, Allowance};
 use tfmsg_wire::{Error, Limits, Result, parallel};
 
@@ -20,6 +23,10 @@ const REQUESTS_AT_ONCE: usize = 16;
 /// Neighbours are read at once, within a stretch of the file that is this long.
 const RUN_BYTES: u64 = 256 << 10;
 const REMOTE_RUN_BYTES: u64 = 8 << 20;
+const READS_WORTH_OPENING: usize = 16;
+/// Asking whether a file has changed costs as much as reading a small record, so single reads ask
+/// no more often than this, which is less than it takes to write a file.
+const CHECK_EVERY_NS: u64 = 10_000;
 
 pub struct RecordIndex {
     pub files: Vec<OpenFile>,
@@ -27,6 +34,7 @@ pub struct RecordIndex {
     /// The position of each file's first record, and then the number of records.
     starts: Vec<u64>,
     pub(crate) is_remote: bool,
+    opened: Instant,
     /// Never waited for, as a fork can leave it locked for good.
     spare: Mutex<Vec<Buffers>>,
 }
@@ -66,7 +74,14 @@ impl RecordIndex {
             starts.push(end.ok_or_else(too_many)?);
         }
         let is_remote = files.iter().any(|file| file.source.is_remote());
-        Ok(Self { files, limits, starts, is_remote, spare: Mutex::default() })
+        Ok(Self {
+            files,
+            limits,
+            starts,
+            is_remote,
+            opened: Instant::now(),
+            spare: Mutex::default(),
+        })
     }
 
     pub fn count(&self) -> u64 {
@@ -89,37 +104,63 @@ impl RecordIndex {
         wanted.sort_unstable_by_key(|one| (one.file, one.record));
         let run_bytes = if self.is_remote { REMOTE_RUN_BYTES } else { RUN_BYTES };
         let stretch = |one: &Wanted| one.offset / run_bytes;
-        let runs = wanted
-            .chunk_by(|a, b| a.file == b.file && b.unit - a.unit <= 1 && stretch(a) == stretch(b));
+        let are_neighbours = |a: &Wanted, b: &Wanted| {
+            a.file == b.file && b.unit - a.unit <= 1 && stretch(a) == stretch(b)
+        };
         let mut records = vec![Vec::new(); positions.len()];
         if self.is_remote {
-            let fetch = |run| {
-                let mut found = Vec::new();
-                self.read_runs([run], |row, record| found.push((row, record))).map(|()| found)
+            let fetch = |run: &[Wanted]| {
+                let (source, mut found) = (&self.files[run[0].file].source, Vec::new());
+                self.read_runs(source, [run], |row, record| found.push((row, record)))?;
+                Ok(found)
             };
-            for (row, record) in parallel::map(REQUESTS_AT_ONCE, runs, fetch)?.into_iter().flatten()
-            {
-                records[row] = record;
-            }
-        } else {
-            self.read_runs(runs, |row, record| records[row] = record)?;
+            let fetched = parallel::map(REQUESTS_AT_ONCE, wanted.chunk_by(are_neighbours), fetch)?;
+            fetched.into_iter().flatten().for_each(|(row, record)| records[row] = record);
         }
-        // Records of the same sizes would pass every other check.
         for of_file in wanted.chunk_by(|a, b| a.file == b.file) {
+            if !self.is_remote {
+                let file = &self.files[of_file[0].file];
+                // Threads that share a descriptor slow each other down.
+                let own = file.local.as_ref().filter(|_| of_file.len() >= READS_WORTH_OPENING);
+                let own = own
+                    .map(LocalFile::open)
+                    .transpose()
+                    .map_err(|error| self.fault(error, of_file[0]))?;
+                let (source, runs) =
+                    (own.as_ref().unwrap_or(&file.source), of_file.chunk_by(are_neighbours));
+                self.read_runs(source, runs, |row, record| records[row] = record)?;
+            }
+            // Records of the same sizes would pass every other check.
             self.check_unchanged(of_file[0])?;
         }
         Ok(records)
     }
 
+    /// As [`Self::read`], for one record.
+    pub fn get(&self, position: u64) -> Result<Vec<u8>> {
+        let (one, mut found) = (self.find(position, 0), Vec::new());
+        let file = &self.files[one.file];
+        self.read_runs(&file.source, [&[one][..]], |_, record| found = record)?;
+        let now_ns = self.opened.elapsed().as_nanos() as u64;
+        if now_ns >= file.check_due_ns.load(Relaxed) {
+            self.check_unchanged(one)?;
+            file.check_due_ns.store(now_ns + CHECK_EVERY_NS, Relaxed);
+        }
+        Ok(found)
+    }
+
+    /// `source` has the plain bytes of the one file that the runs are in.
+    #[inline]
     fn read_runs<'a>(
         &self,
+        source: &Source,
         runs: impl IntoIterator<Item = &'a [Wanted]>,
         mut take: impl FnMut(usize, Vec<u8>),
     ) -> Result<()> {
         let spare = self.spare.try_lock().ok().and_then(|mut spare| spare.pop());
         let (mut buffers, mut allowance) = (spare.unwrap_or_default(), Allowance::UNLIMITED);
         for run in runs {
-            self.read_run(run, &mut buffers, |row, record| {
+            self.read_run(source, run, &mut buffers, |row, record| {
                 allowance.spend(record.len() + size_of::<Vec<u8>>())?;
                 take(row, record.to_vec());
                 Ok(())
@@ -134,12 +175,13 @@ impl RecordIndex {
     /// Reads records whose units follow each other in one file.
     fn read_run(
         &self,
+        source: &Source,
         run: &[Wanted],
         Buffers { stored, chunk, decoded }: &mut Buffers,
         mut take: impl FnMut(usize, &[u8]) -> Result<()>,
     ) -> Result<()> {
         let (first, last) = (run[0], run[run.len() - 1]);
-        let OpenFile { layout, source, base, .. } = &self.files[first.file];
+        let OpenFile { layout, base, .. } = &self.files[first.file];
         let is_decoded = *decoded == Some((first.file, first.unit));
         let bytes = layout.bytes_of(first.unit + usize::from(is_decoded)..last.unit + 1);
         let stored = source.read(base + bytes.start..base.saturating_add(bytes.end), stored);

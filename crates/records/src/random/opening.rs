@@ -2,10 +2,11 @@
 
 use std::io::{self, Read};
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
 
 use tfmsg_storage::compression::{Compression, Inflater};
 use tfmsg_storage::framing::{Frame, Frames};
-use tfmsg_storage::{Source, riegeli};
+use tfmsg_storage::{LocalFile, Source, riegeli};
 use tfmsg_wire::{Error, ErrorKind, Limits, Result, interrupt, parallel};
 
 use super::{Layout, REQUESTS_AT_ONCE, offsets};
@@ -35,6 +36,9 @@ pub struct OpenFile {
     pub(super) base: u64,
     pub(super) stored_bytes: u64,
     pub(super) index_name: Option<String>,
+    /// Set where `source` is that file itself.
+    pub(super) local: Option<LocalFile>,
+    pub(super) check_due_ns: AtomicU64,
 }
 
 /// How many threads suit work that mostly waits where an input is remote.
@@ -66,7 +70,7 @@ pub fn open_all(
 }
 
 fn open_one(
-    IndexedInput { index, known, .. }: IndexedInput,
+    IndexedInput { input, index, known }: IndexedInput,
     source: &Source,
     compression: Option<Compression>,
     limits: Limits,
@@ -96,7 +100,22 @@ fn open_one(
     // A pooled file must not change at all.
     let plain = if form.may_grow { source.clone() } else { source.pooled() };
     let (name, stored_bytes) = (source.name().map(str::to_owned), source.size_bytes());
-    Ok(OpenFile { name, form, layout, source: plain, base: 0, stored_bytes, index_name })
+    let local = match input {
+        Input::File(file) if !form.is_compressed => Some(file),
+        _ => None,
+    };
+    let check_due_ns = AtomicU64::new(0);
+    Ok(OpenFile {
+        name,
+        form,
+        layout,
+        source: plain,
+        base: 0,
+        stored_bytes,
+        index_name,
+        local,
+        check_due_ns,
+    })
 }
 
 /// A log may end in an unfinished record, or in zeros.
