@@ -7,7 +7,7 @@ use tfmsg_wire::Result;
 
 use crate::ops::{Stages, Survey};
 use crate::programs::Programs;
-use crate::steps::{Marks, Placer, Window};
+use crate::steps::{Launches, Marks, Placer, Window};
 use crate::timeline::{Landmarks, PlaneTime};
 
 /// What a line is to the analysis.
@@ -45,6 +45,7 @@ pub struct Profile {
     pub(crate) programs: Cache<Programs>,
     pub(crate) own_programs: Cache<Programs>,
     pub(crate) marks: Cache<Marks>,
+    pub(crate) launches: Cache<Arc<Launches>>,
     pub(crate) placer: Cache<Placer>,
     pub(crate) survey: Cache<Survey>,
     pub(crate) stages: Cache<Stages>,
@@ -104,6 +105,7 @@ impl Profile {
             programs: Cache::default(),
             own_programs: Cache::default(),
             marks: Cache::default(),
+            launches: Cache::default(),
             placer: Cache::default(),
             survey: Cache::default(),
             stages: Cache::default(),

@@ -16,10 +16,11 @@ impl Profile {
                 return Ok(());
             }
             let times = clock.on(chunk);
-            let rows =
-                (0..chunk.events.len()).filter(|row| chunk.events[*row].start_ps().is_some());
-            for (row, span) in rows.zip(spans) {
-                if let Some((start_ps, duration_ps)) = times.span(row)? {
+            let mut spans = spans.iter_mut();
+            for (row, event) in chunk.events.iter().enumerate() {
+                if let Some(span) = event.start_ps().and_then(|_| spans.next())
+                    && let Some((start_ps, duration_ps)) = times.span(row)?
+                {
                     *span = Span::new(start_ps, duration_ps, span.tag);
                 }
             }

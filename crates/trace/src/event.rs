@@ -23,7 +23,7 @@ const STAT_BYTES: usize = 1024;
 #[repr(C)]
 pub struct Event {
     /// For an aggregated event, its `num_occurrences`.
-    start_or_occurrences: i64,
+    pub(crate) start_or_occurrences: i64,
     pub duration_ps: i64,
     /// An index into the plane's kinds.
     pub kind: u32,
@@ -125,11 +125,17 @@ pub struct Decoder<'a> {
     pub limits: Limits,
 }
 
+#[derive(Default)]
+pub struct Oddities {
+    pub has_other_fields: bool,
+    pub has_aggregated: bool,
+}
+
 impl Decoder<'_> {
-    /// Fills `events` anew. Tells whether every field was an event.
-    pub fn decode(self, events: &mut Vec<Event>, layouts: &mut Layouts) -> Result<bool> {
+    /// Fills `events` anew.
+    pub fn decode(self, events: &mut Vec<Event>, layouts: &mut Layouts) -> Result<Oddities> {
         let Self { data, plane, start_ps, limits } = self;
-        let (mut at, mut has_only_events) = (0, true);
+        let (mut at, mut oddities) = (0, Oddities::default());
         events.clear();
         layouts.start_chunk(data.len());
         // A usual event's numbers are below 2^56, so on nearly any line its times cannot overflow.
@@ -140,7 +146,7 @@ impl Decoder<'_> {
                 at = layouts.decode(data, at, &plane.kind_ids, start_ps, events);
             }
             if at == data.len() {
-                return Ok(has_only_events);
+                return Ok(oddities);
             } else if events.len() == events.capacity() {
                 continue;
             }
@@ -154,7 +160,7 @@ impl Decoder<'_> {
                 None => match any_field(data, &mut at, limits)? {
                     Some((stored, content)) => (stored, content, 0),
                     None => {
-                        has_only_events = false;
+                        oddities.has_other_fields = true;
                         continue;
                     }
                 },
@@ -169,6 +175,7 @@ impl Decoder<'_> {
             let start = start.ok_or_else(|| overflow().at(content.start as u64))?;
             let kind = plane.kind_ids.get(metadata_id).unwrap_or(0);
             let form = Form { head_bytes, layout: NO_LAYOUT, is_aggregated };
+            oddities.has_aggregated |= is_aggregated;
             at = content.end;
             events.push(Event::new([start, duration_ps], kind, content, form));
         }

@@ -111,10 +111,12 @@ pub fn nest(spans: &mut [Span], close: impl FnMut(&Span)) -> Edge {
 /// Gives each span its parent and its self time, and returns the roots.
 #[inline(never)]
 fn find_parents(spans: &mut [Span]) -> Vec<(i64, i64)> {
-    let mut roots = Vec::new();
+    let mut roots = Vec::with_capacity(spans.len());
+    // The span before is kept in registers, as its end decides the most.
+    let (mut last, mut last_end_ps, mut last_parent) = (u32::MAX, i64::MIN, u32::MAX);
     for at in 0..spans.len() {
         let (end_ps, duration_ps) = (spans[at].end_ps, spans[at].own_ps);
-        let mut parent = (at as u32).wrapping_sub(1);
+        let mut parent = if last_end_ps < end_ps { last_parent } else { last };
         loop {
             match spans.get_mut(parent as usize) {
                 Some(outer) if outer.end_ps < end_ps => parent = outer.parent,
@@ -123,6 +125,7 @@ fn find_parents(spans: &mut [Span]) -> Vec<(i64, i64)> {
             }
         }
         spans[at].parent = parent;
+        (last, last_end_ps, last_parent) = (at as u32, end_ps, parent);
     }
     roots
 }

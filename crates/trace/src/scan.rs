@@ -2,7 +2,7 @@
 
 use tfmsg_wire::{Error, Result, interrupt, parallel};
 
-use crate::event::{Decoder, Event};
+use crate::event::{Decoder, Event, Oddities};
 use crate::layout::Layouts;
 use crate::model::{Chunk, Kind, Line, Plane, Trace};
 use crate::numbering::wrong_guess;
@@ -30,6 +30,7 @@ pub struct Decoded<'a> {
     pub index: usize,
     pub data: &'a [u8],
     pub events: &'a [Event],
+    pub(crate) has_aggregated: bool,
     pub(crate) layouts: &'a Layouts,
 }
 
@@ -80,34 +81,54 @@ impl Trace {
         let data = self.source_of(plane).read(chunk.bytes.clone(), bytes)?;
         let (start_ps, limits) = (line.start_ps, self.limits);
         let decoded = Decoder { data, plane, start_ps, limits }.decode(events, layouts);
-        let has_only_events =
+        let Oddities { has_other_fields, has_aggregated } =
             decoded.map_err(|error| self.locate_event(error, index, events.len()))?;
         match known_count {
-            None if has_only_events => chunk.prove(events.len() as u32),
-            None => return Err(wrong_guess()),
+            None if has_other_fields => return Err(wrong_guess()),
+            None => chunk.prove(events.len() as u32),
             Some(count) if count as usize == events.len() => {}
             Some(_) => {
                 let error = Error::decode("the trace changed while it was open");
                 return Err(self.locate_event(error, index, 0));
             }
         }
-        Ok(Decoded { trace: self, plane, line, chunk, index, data, events, layouts })
+        Ok(Decoded {
+            trace: self,
+            plane,
+            line,
+            chunk,
+            index,
+            data,
+            events,
+            has_aggregated,
+            layouts,
+        })
     }
 
     pub fn chunks_of(&self, lines: &[usize]) -> Vec<usize> {
         lines.iter().flat_map(|line| self.lines[*line].chunks.clone()).collect()
     }
 
-    /// Runs `work` on each chunk of `lines`, on all threads, each of which has a state from
-    /// `init`. `consume` gets the results in file order. The states are returned.
+    /// As [`Trace::scan_chunks`], for all the chunks of `lines`.
     pub fn scan<S: Send, T: Send>(
         &self,
         lines: &[usize],
         init: impl Fn() -> S + Sync,
         work: impl Fn(&mut S, Decoded) -> Result<T> + Sync,
+        consume: impl FnMut(usize, T) -> Result<()>,
+    ) -> Result<Vec<S>> {
+        self.scan_chunks(&self.chunks_of(lines), init, work, consume)
+    }
+
+    /// Runs `work` on each of `chunks`, on all threads, each of which has a state from
+    /// `init`. `consume` gets the results in order. The states are returned.
+    pub fn scan_chunks<S: Send, T: Send>(
+        &self,
+        chunks: &[usize],
+        init: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, Decoded) -> Result<T> + Sync,
         mut consume: impl FnMut(usize, T) -> Result<()>,
     ) -> Result<Vec<S>> {
-        let chunks = self.chunks_of(lines);
         let states = parallel::in_order(
             self.threads,
             chunks.len(),
@@ -119,7 +140,7 @@ impl Trace {
             },
         );
         let states = states.map_err(|error| self.in_only_file(error))?;
-        self.check_lines_unchanged(lines.iter().copied())?;
+        self.check_lines_unchanged(chunks.iter().map(|chunk| self.chunks[*chunk].line))?;
         Ok(states.into_iter().map(|(_, state)| state).collect())
     }
 }

@@ -145,6 +145,12 @@ impl Found {
         self.key != IN_CHUNK
     }
 
+    /// Whether it is plain at a glance that two events of a plane have one value, or both none.
+    #[inline(always)]
+    pub fn is_same_as(self, other: Self) -> bool {
+        self == other && !matches!(self.key, IN_CHUNK | IN_METADATA)
+    }
+
     #[inline(always)]
     pub fn is_absent(self) -> bool {
         self.key == 0

@@ -221,15 +221,19 @@ impl StatColumn {
         allowance: &mut Allowance,
     ) -> Result<()> {
         for (row, found) in rows {
-            let value = chunk.value(row, found);
-            allowance.spend(COPIES_IN_FLIGHT * value.size_bytes())?;
-            match (&mut *column, value) {
+            match (&mut *column, chunk.value(row, found)) {
                 (Column::Int64(numbers), StatValue::Int(number)) => numbers.append_value(number),
-                (column, StatValue::Text(text)) if self.column_type == ColumnType::String => {
-                    column.push_text(text)?
-                }
+                (Column::Int64(numbers), StatValue::Missing) => numbers.append_null(),
                 (column, StatValue::Missing) => column.push_null(),
-                (column, _) => column.push(&self.cell(found, chunk, row)?)?,
+                (column, value) => {
+                    allowance.spend(COPIES_IN_FLIGHT * value.size_bytes())?;
+                    match value {
+                        StatValue::Text(text) if self.column_type == ColumnType::String => {
+                            column.push_text(text)?
+                        }
+                        _ => column.push(&self.cell(found, chunk, row)?)?,
+                    }
+                }
             }
         }
         Ok(())

@@ -137,16 +137,14 @@ impl Spans {
     /// Adds every event of a chunk, each in the group that `group_of` gives.
     #[inline]
     pub fn add_all(&mut self, chunk: &Decoded, group_of: impl Fn(&Event) -> GroupId) {
-        let mut has_aggregated = false;
-        // With no branch and a known length, this loop is half as long as one over `add`.
-        self.nesting.extend(chunk.events.iter().map(|event| {
-            has_aggregated |= event.start_ps().is_none();
-            Span::new(event.start_ps().unwrap_or(0), event.duration_ps, group_of(event))
-        }));
-        if has_aggregated {
-            self.nesting.truncate(self.nesting.len() - chunk.events.len());
-            chunk.events.iter().for_each(|event| self.add(group_of(event), event));
+        if chunk.has_aggregated {
+            return chunk.events.iter().for_each(|event| self.add(group_of(event), event));
         }
+        // With no branch and a known length, this loop is half as long as one over `add`.
+        let span = move |event: &Event| {
+            Span::new(event.start_or_occurrences, event.duration_ps, group_of(event))
+        };
+        self.nesting.extend(chunk.events.iter().map(span));
     }
 
     /// An aggregated event nests in nothing.

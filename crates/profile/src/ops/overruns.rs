@@ -7,8 +7,8 @@
 
 use std::cmp::Reverse;
 
-use tfmsg_trace::{Decoded, Event, NameId, Scratch};
-use tfmsg_wire::{Error, Result, interrupt, parallel};
+use tfmsg_trace::{Decoded, Event, NameId};
+use tfmsg_wire::{Error, Result, interrupt};
 
 use super::reader::{Link, OpKeys, OpReader};
 use super::spans::{Survey, Unsettled, span_at};
@@ -125,9 +125,8 @@ impl Profile {
         let chunks =
             survey.starts.iter().filter(|(at, starts)| touches(trace.chunks[*at].line, *starts));
         let chunks: Vec<_> = chunks.map(|(chunk, _)| *chunk).collect();
-        let read = |scratch: &mut Scratch, job: usize| {
-            let (chunk, mut found) = (trace.decode(chunks[job], scratch)?, Vec::new());
-            let runs_ops = reader.runs_ops(&chunk);
+        let read = |(): &mut (), chunk: Decoded| {
+            let (runs_ops, mut found) = (reader.runs_ops(&chunk), Vec::new());
             for (row, event) in chunk.events.iter().enumerate() {
                 let line = chunk.chunk.line;
                 if let Some(start) =
@@ -141,7 +140,7 @@ impl Profile {
         };
         let (mut all, budget) = (Vec::new(), trace.budget());
         let keep = |_, found| budget.extend(&mut all, found);
-        parallel::in_order(trace.threads, chunks.len(), Scratch::default, read, keep)?;
+        trace.scan_chunks(&chunks, || (), read, keep)?;
         interrupt::sort_by(&mut all, Ord::cmp);
         Ok(all)
     }

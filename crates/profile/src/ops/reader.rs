@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use tfmsg_trace::nesting::Span;
-use tfmsg_trace::{Decoded, Found, Kind, NameId, Picker, Picks, named_stats};
+use tfmsg_trace::{Decoded, Event, Found, Kind, NameId, Picker, Picks, named_stats};
 use tfmsg_wire::{Result, interrupt};
 
 use super::DeviceClock;
@@ -141,6 +141,12 @@ pub fn link(chunk: &Decoded, row: usize, link_type: Found, id: Found) -> Option<
     Some((chunk.bits(row, link_type).unwrap_or(0), chunk.bits(row, id)?))
 }
 
+#[inline(always)]
+fn holds(outer: &Event, inner: &Event) -> bool {
+    let starts = outer.start_ps().zip(inner.start_ps());
+    starts.is_some_and(|(a, b)| a <= b && b + inner.duration_ps <= a + outer.duration_ps)
+}
+
 /// The name and the category of a TensorFlow op. Its event is named `name:Type`, and shown as `Type`.
 #[inline]
 fn tensorflow_op(kind: &Kind) -> Option<(&str, &str)> {
@@ -229,7 +235,8 @@ impl<'a> OpReader<'a> {
         let (mut last_run, stages) = (None, self.profile.stages.if_found());
         let (host_picks, marker_picks) = (self.host.on(chunk), self.marker.on(chunk));
         let markers = &self.profile.end_markers[chunk.line.plane][..];
-        for (row, event) in chunk.events.iter().enumerate() {
+        let mut events = chunk.events.iter().enumerate();
+        while let Some((row, event)) = events.next() {
             if markers[event.kind as usize] {
                 let MarkerStats { link_type, link_id } = marker_picks.at(row)?;
                 let link = link(chunk, row, link_type, link_id);
@@ -250,11 +257,18 @@ impl<'a> OpReader<'a> {
             let (kind, stats) = (chunk.kind(event), host_picks.at(row)?);
             let (run_id, mut self_limit_ps) = (chunk.bits(row, stats.run_id), i64::MAX);
             if !stats.hlo_op.is_absent() {
-                let (link, at) =
-                    (link(chunk, row, stats.link_type, stats.link_id), reading.spans.len() as u32);
-                reading.waiting.extend(
-                    link.and_then(|link| LooseEnd::of(chunk, event, link, Some(at), run_id)),
-                );
+                let (own, at) = ((stats.link_type, stats.link_id), reading.spans.len() as u32);
+                // Most ops hold their marker, as the very next event.
+                let is_held = |next: &&Event| markers[next.kind as usize] && holds(event, next);
+                if chunk.events.get(row + 1).filter(is_held).is_some()
+                    && let MarkerStats { link_type, link_id } = marker_picks.at(row + 1)?
+                    && own.0.is_same_as(link_type)
+                    && own.1.is_same_as(link_id)
+                {
+                    events.next();
+                } else if let Some(link) = link(chunk, row, own.0, own.1) {
+                    reading.waiting.extend(LooseEnd::of(chunk, event, link, Some(at), run_id));
+                }
             } else if tensorflow_op(kind).is_none() {
                 if let Some((run_id, spot)) =
                     run_id.filter(|_| kind.own_name == RUN_END).zip(Spot::of(chunk, event))

@@ -1,7 +1,10 @@
-//! One pass over the hosts' events that gathers what leads from an op back to its launch.
+//! One pass over the hosts' events that gathers what leads from an op back to its launch, and
+//! notes where steps are marked.
+
+use std::sync::Arc;
 
 use foldhash::HashMap;
-use tfmsg_trace::{Decoded, Event, NameId, Picker, named_stats};
+use tfmsg_trace::{Decoded, Event, Found as Stat, NameId, Picker, named_stats};
 use tfmsg_wire::Result;
 
 use crate::enclosures::Enclosures;
@@ -17,12 +20,12 @@ const FINDING_BYTES: usize = 128;
 named_stats! {
     struct LaunchStats {
         producer_type = "_pt", producer = "_p", consumer_type = "_ct", consumer = "_c",
-        correlation_id, hlo_module, run_id,
+        correlation_id, step_num,
     }
 }
 
 named_stats! { struct RunStats { run_id, hlo_module } }
-named_stats! { struct LeadStats { consumer = "_c", correlation_id } }
+named_stats! { struct LeadStats { consumer = "_c", correlation_id, step_num } }
 
 struct Pickers {
     all: Picker<LaunchStats>,
@@ -55,6 +58,8 @@ pub struct Launches {
     pub by_correlation: HashMap<(NameId, u64), Spot>,
     /// The call behind each run of a JAX module; `None` where it came before the trace began.
     pub by_run: HashMap<(NameId, u64), Option<Spot>>,
+    /// The chunks of the hosts in which an event has a `step_num`.
+    pub marked_chunks: Vec<usize>,
 }
 
 #[derive(Default)]
@@ -66,11 +71,12 @@ struct Found {
     executions: Vec<Spot>,
     /// By run id: its module, and its earliest op.
     runs: HashMap<u64, (String, Spot)>,
+    has_marks: bool,
 }
 
 impl Found {
     fn len(&self) -> usize {
-        let Self { producers, consumers, correlated, calls, executions, runs } = self;
+        let Self { producers, consumers, correlated, calls, executions, runs, .. } = self;
         producers.len()
             + consumers.len()
             + correlated.len()
@@ -96,11 +102,14 @@ fn find(chunk: &Decoded, pickers: &Pickers, end_markers: &[bool]) -> Result<Foun
         };
         // Nearly all events are ops of a run whose first op is known.
         let RunStats { run_id, hlo_module } = runs.at(row)?;
-        let is_known = matches!(last_run, Some((last, first)) if last == (run_id, hlo_module) && first <= spot);
+        let is_known = last_run.is_some_and(|(id, module, first): (Stat, Stat, Spot)| {
+            id.is_same_as(run_id) && module.is_same_as(hlo_module) && first <= spot
+        });
         if is_known && leads.finds_none(event) {
             continue;
         }
         let stats = picks.at(row)?;
+        found.has_marks |= !stats.step_num.is_absent();
         let useful = |link_type, id| {
             link(chunk, row, link_type, id)
                 .filter(|link| link.0 != THREAD_POOL)
@@ -111,11 +120,11 @@ fn find(chunk: &Decoded, pickers: &Pickers, end_markers: &[bool]) -> Result<Foun
         if is_known {
             continue;
         }
-        let run = (run_id, hlo_module);
+        let run = (run_id, hlo_module, spot);
         if let Some((module, run_id)) =
             chunk.value(row, hlo_module).text().zip(chunk.bits(row, run_id))
         {
-            last_run = Some((run, spot)).filter(|_| run.0.is_comparable() && run.1.is_comparable());
+            last_run = Some(run);
             let first = &mut found
                 .runs
                 .entry(run_id)
@@ -145,7 +154,11 @@ fn by_line<T>(spots: impl IntoIterator<Item = (T, Spot)>) -> HashMap<usize, Encl
 }
 
 impl Profile {
-    pub(super) fn launches(&self) -> Result<Launches> {
+    pub(super) fn launches(&self) -> Result<&Arc<Launches>> {
+        self.launches.get(|| self.find_launches().map(Arc::new))
+    }
+
+    fn find_launches(&self) -> Result<Launches> {
         let trace = &self.trace;
         let pickers =
             Pickers { all: Picker::new(trace), run: Picker::new(trace), leads: Picker::new(trace) };
@@ -158,7 +171,9 @@ impl Profile {
             &lines,
             || (),
             |(), chunk| find(&chunk, &pickers, &self.end_markers[chunk.line.plane]),
-            |_, found| {
+            |chunk, found| {
+                let is_host = self.roles[trace.chunks[chunk].line] == Role::Host;
+                launches.marked_chunks.extend((is_host && found.has_marks).then_some(chunk));
                 budget.spend(found.len() * FINDING_BYTES)?;
                 for (link, spot) in found.producers {
                     launches.producers.entry((host_of(&spot), link)).or_insert(spot);

@@ -83,7 +83,7 @@ fn holds_steps(marks: &[Mark], at: usize) -> bool {
 
 impl Profile {
     /// By plane, and then by start.
-    fn marks_on(&self, lines: &[usize], is_on_device: bool) -> Result<Vec<Mark>> {
+    fn marks_on(&self, chunks: &[usize], is_on_device: bool) -> Result<Vec<Mark>> {
         let (trace, mut all) = (&self.trace, Vec::new());
         let (stats, budget) = (Picker::new(trace), trace.budget());
         let mut events_before = HashMap::<_, i64>::default();
@@ -102,7 +102,7 @@ impl Profile {
         let read = |(): &mut (), chunk: Decoded| {
             marks_in(&chunk, &stats, &self.end_markers[chunk.line.plane], is_on_device)
         };
-        trace.scan(lines, || (), read, keep)?;
+        trace.scan_chunks(chunks, || (), read, keep)?;
         let order =
             |mark: &Mark| (trace.lines[mark.line].plane, mark.start_ps, Reverse(mark.end_ps));
         interrupt::sort_by(&mut all, |a, b| order(a).cmp(&order(b)));
@@ -139,15 +139,18 @@ impl Profile {
 
     pub(crate) fn marks(&self) -> Result<&Marks> {
         self.marks.get(|| {
-            let mut host_lines = self.lines_with(&[Role::Host]);
             let has_numbers = |plane: &Plane| {
                 plane.header.stat_metadata.iter().any(|(_, stat)| stat.name == "step_num")
             };
-            let numbered: Vec<_> = self.trace.planes.iter().map(has_numbers).collect();
-            host_lines.retain(|line| numbered[self.trace.lines[*line].plane]);
+            let is_host =
+                |plane: &&Plane| plane.lines.clone().any(|at| self.roles[at] == Role::Host);
+            let host_chunks = match self.trace.planes.iter().filter(is_host).any(has_numbers) {
+                true => &self.launches()?.marked_chunks[..],
+                false => &[],
+            };
             let device_lines = self.lines_with(&[Role::DeviceSteps]);
-            let (mut all, mut on_hosts) =
-                (self.marks_on(&device_lines, true)?, self.marks_on(&host_lines, false)?);
+            let mut all = self.marks_on(&self.trace.chunks_of(&device_lines), true)?;
+            let mut on_hosts = self.marks_on(host_chunks, false)?;
             let is_on_device = !device_lines.is_empty();
             if !is_on_device {
                 std::mem::swap(&mut all, &mut on_hosts);

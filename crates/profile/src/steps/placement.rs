@@ -1,6 +1,8 @@
 //! Puts an op in the step that launched it. With asynchronous dispatch an op runs after that
 //! step's span on the host has ended, so time is the last resort.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use tfmsg_trace::NameId;
 use tfmsg_wire::Result;
@@ -68,7 +70,7 @@ pub struct Placer {
     by_group: HashMap<(NameId, i64), u32>,
     /// By plane: the line of a TPU's modules, which carries the links for its ops.
     module_lines: HashMap<usize, usize>,
-    launches: Launches,
+    launches: Arc<Launches>,
 }
 
 fn steps_by<K: Eq + std::hash::Hash>(
@@ -98,7 +100,7 @@ impl Profile {
                 on_host: steps_by(marks, |mark| Some(host(mark))),
                 by_group: marks.iter().filter_map(grouped).collect(),
                 module_lines: modules.map(|line| (plane(line), line)).collect(),
-                launches: if marks.is_empty() { Launches::default() } else { self.launches()? },
+                launches: if marks.is_empty() { Arc::default() } else { self.launches()?.clone() },
             })
         })
     }

@@ -6,7 +6,7 @@ use tfmsg_wire::{Error, Result, interrupt, spelling};
 use super::events::EVENT_COLUMNS;
 use crate::event::Event;
 use crate::filter::Selection;
-use crate::model::Trace;
+use crate::model::{Kind, Plane, Trace};
 use crate::nesting::{Nested, Nesting};
 use crate::scan::Decoded;
 use crate::stat_columns::{StatColumns, StatRequest};
@@ -131,12 +131,20 @@ impl Trace {
 
     /// The usual case, where a name's id serves as its group's. Group 0 has no name.
     fn tally_names(&self, selection: &Selection, retime: Retime) -> Result<Vec<Group<'_>>> {
+        let group = |kind: &Kind| match selection.has_name(kind.name) {
+            true => kind.name.map_or(0, |id| id + 1),
+            false => NO_GROUP,
+        };
+        let by_kind = |plane: &Plane| Vec::from_iter(plane.kinds.iter().map(group));
+        let groups: Vec<_> = self.planes.iter().map(by_kind).collect();
         let choose = |(): &mut (), chunk: &Decoded, spans: &mut Spans| {
-            let group_of = |event: &Event| chunk.kind(event).name.map_or(0, |id| id + 1);
-            match selection.takes_whole_lines() {
-                true => spans.add_all(chunk, group_of),
-                false => spans.add_all(chunk, |event| {
-                    if selection.keeps(chunk, event) { group_of(event) } else { NO_GROUP }
+            let groups = &groups[chunk.line.plane][..];
+            let group_of = move |event: &Event| groups[event.kind as usize];
+            match selection.window {
+                None => spans.add_all(chunk, group_of),
+                Some(_) => spans.add_all(chunk, |event| {
+                    let is_within = selection.overlaps(event.start_ps(), event.duration_ps);
+                    if is_within { group_of(event) } else { NO_GROUP }
                 }),
             }
             Ok(())
