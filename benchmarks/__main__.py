@@ -12,7 +12,8 @@ from benchmarks.inputs import Inputs
 from benchmarks.measure import ROOT
 
 GROUPS = (
-    *("command", "top", "events", "whole", "grown", "linear", "growth", "remote", "startup"),
+    *("command", "top", "reading", "events", "whole"),
+    *("grown", "linear", "growth", "remote", "startup"),
     *("small", "builders", "depth", "formats"),
     *("ops", "diagnose", "efficiency", "report", "export", "grown_export"),
     *("examples", "feeding", "records", "scalars", "model"),

@@ -25,7 +25,12 @@ def rows(inputs: Inputs) -> Iterator[Row]:
         ours, peer = in_turns((with_tfmsg, path), (with_xprof_rs, path), runs=21)
         equal = ours.answer == measure(top.with_upb, path).answer and _agree(path, peer.answer)
         job = f"{shape}: `tfmsg top --format json`"
-        yield Row(job, ours, "xprof-rs", peer, [faster(1.5), memory_share(0.25)], equal)
+        targets = [faster(2 if shape == "CPU" else 1.5), memory_share(0.25)]
+        yield Row(job, ours, "xprof-rs", peer, targets, equal)
+    path, one_copy = inputs.tenfold_trace(), measure(top.with_upb, inputs.trace()).answer
+    ours, peer = in_turns((with_tfmsg, path), (with_xprof_rs, path), runs=5)
+    equal = ours.answer == top.repeated(one_copy, 10) and _agree(path, peer.answer)
+    yield Row("CPU × 10: `tfmsg top --format json`", ours, "xprof-rs", peer, [faster(4.5)], equal)
 
 
 def with_tfmsg(clock: Clock, path: str) -> top.Top:

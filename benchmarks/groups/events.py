@@ -23,14 +23,14 @@ def rows(inputs: Inputs) -> Iterator[Row]:
 def with_tfmsg(clock: Clock, path: str) -> str:
     from tfmsg import open_trace
 
-    pyarrow = _loaded_pyarrow()
+    pyarrow = loaded_pyarrow()
     with clock:
         table = pyarrow.table(open_trace(path).events(stats=["hlo_op", "run_id"]))
     return digests.of_table(table.select(COLUMNS))
 
 
 def with_upb(clock: Clock, path: str) -> str:
-    pyarrow, space_type = _loaded_pyarrow(), upb.message_type(upb.XSPACE)
+    pyarrow, space_type = loaded_pyarrow(), upb.message_type(upb.XSPACE)
     with clock:
         columns = names, starts, durations, ops, runs = [], [], [], [], []
         for plane in upb.read(space_type, path).planes:
@@ -62,7 +62,7 @@ def with_upb(clock: Clock, path: str) -> str:
 def with_profile_data(clock: Clock, path: str) -> str:
     from jax.profiler import ProfileData
 
-    pyarrow = _loaded_pyarrow()
+    pyarrow = loaded_pyarrow()
     with clock:
         columns = names, starts, durations, ops, runs = [], [], [], [], []
         data = ProfileData.from_file(path)
@@ -79,7 +79,7 @@ def with_profile_data(clock: Clock, path: str) -> str:
     return digests.of_table(table)
 
 
-def _loaded_pyarrow() -> ModuleType:
+def loaded_pyarrow() -> ModuleType:
     import pyarrow
 
     pyarrow.table({"first use": ["imports pandas"]})

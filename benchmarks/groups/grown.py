@@ -11,17 +11,13 @@ from benchmarks.measure import measure
 
 def rows(inputs: Inputs) -> Iterator[Row]:
     small, (grown, copies) = inputs.trace(), inputs.grown_trace()
-    one_copy = measure(top.with_upb, small).answer
-    expected = {
-        name: [count * copies, total_ps * copies, self_ps * copies, *extremes]
-        for name, (count, total_ps, self_ps, *extremes) in one_copy.items()
-    }
+    expected = top.repeated(measure(top.with_upb, small).answer, copies)
     ours = measure(top.with_tfmsg, grown, runs=2)
     yield Row(
         f"`top()` of {copies} copies, {os.path.getsize(grown) / 2**30:.2f} GiB",
         ours,
         f"tfmsg on one copy, × {copies}",
         measure(top.with_tfmsg, small, runs=5).scaled(copies),
-        [within(1.3), peak_under(300)],
+        [within(1.3), peak_under(100)],
         equal=ours.answer == expected,
     )

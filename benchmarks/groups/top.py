@@ -9,7 +9,7 @@ from typing import Any
 
 from benchmarks import upb
 from benchmarks.clock import Clock
-from benchmarks.comparison import Row, compare, faster, peak_under, within
+from benchmarks.comparison import Row, compare, faster, peak_under
 from benchmarks.inputs import Inputs
 from benchmarks.measure import in_turns, measure
 
@@ -20,15 +20,21 @@ Top = dict[str, list[int]]
 def rows(inputs: Inputs) -> Iterator[Row]:
     for shape, path in inputs.shapes().items():
         job = f"{shape}: `open_trace(path).top()`"
-        ours, reading = in_turns((with_tfmsg, path), (only_read, path), runs=40)
+        ours = measure(with_tfmsg, path, runs=20)
         yield compare(job, ours, "upb", measure(with_upb, path), faster(15), peak_under(150))
         if shape == "CPU":
             yield compare(job, ours, "`ProfileData`", measure(with_profile_data, path, runs=1))
-        yield Row(job, ours, "only reading the file", reading, [within(6)])
         # The best time would favour one thread: it needs only one core to be left alone.
         two, one = in_turns((with_tfmsg, path, 2), (with_tfmsg, path, 1), runs=25, pick=median)
         job = f"{shape}: `top()` on 2 threads, median"
         yield compare(job, two, "tfmsg on 1 thread", one, faster(1.6))
+
+
+def repeated(one_copy: Top, copies: int) -> Top:
+    return {
+        name: [count * copies, total_ps * copies, self_ps * copies, *extremes]
+        for name, (count, total_ps, self_ps, *extremes) in one_copy.items()
+    }
 
 
 def with_tfmsg(clock: Clock, path: str, threads: int | None = None) -> Top:

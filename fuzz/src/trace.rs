@@ -12,10 +12,25 @@ use tfmsg_wire::Result;
 use crate::{Rows, rows, wire, with_options};
 
 pub fn seeds() -> Vec<Vec<u8>> {
+    let stored = |text: &str| wire("tensorflow.profiler.XSpace", text);
     [include_str!("../seeds/cpu_trace.txtpb"), include_str!("../seeds/device_trace.txtpb")]
         .iter()
-        .flat_map(|text| with_options(&[0, 41, 128 + 9], &wire("tensorflow.profiler.XSpace", text)))
+        .flat_map(|text| with_options(&[0, 41, 128 + 9], &stored(text)))
+        .chain(with_options(&[17], &stored(&long_line())))
         .collect()
+}
+
+/// Long enough for its cuts to be guessed, and for its events to be decoded by layout.
+fn long_line() -> String {
+    let event = |at: u32| {
+        let (id, offset_ps) = (1 + at % 2, 200 + 10 * at);
+        let stat = format!("stats {{ metadata_id: 1 int64_value: {} }}", at / 8);
+        format!("events {{ metadata_id: {id} offset_ps: {offset_ps} duration_ps: 9 {stat} }}")
+    };
+    let events: String = (0..36).map(event).collect();
+    let kind = |id| format!("event_metadata {{ key: {id} value {{ name: 'op{id}' }} }}");
+    let names = kind(1) + &kind(2) + "stat_metadata { key: 1 value { name: 'run_id' } }";
+    format!("planes {{ name: '/host:CPU' lines {{ name: 'thread' {events} }} {names} }}")
 }
 
 /// The low bits of an input's first byte give the size of its chunks.

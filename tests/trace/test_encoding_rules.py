@@ -47,7 +47,7 @@ def in_plane(content):
 
 def in_line(content):
     """Between usual events, so that a reader must leave its fast path and find it again."""
-    usual = delimited(4, EVENT) * 6
+    usual = delimited(4, EVENT) * 40
     return in_plane(delimited(3, usual + content + usual))
 
 
