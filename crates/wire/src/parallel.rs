@@ -1,9 +1,12 @@
 //! Runs numbered jobs on scoped threads. No pool outlives a call, so a forked child is safe.
 
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread;
+
+use crossbeam_channel::unbounded;
 
 use crate::{Result, interrupt};
 
@@ -18,79 +21,6 @@ pub fn all_cores() -> usize {
     *CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from))
 }
 
-struct Queue<T> {
-    claimed: usize,
-    consumed: usize,
-    finished: BTreeMap<usize, Result<T>>,
-    sleepers: usize,
-}
-
-struct Board<T> {
-    queue: Mutex<Queue<T>>,
-    changed: Condvar,
-    /// Set under the lock, so that no sleeper misses it.
-    stopped: Arc<AtomicBool>,
-    count: usize,
-    backlog: usize,
-}
-
-type Guard<'a, T> = MutexGuard<'a, Queue<T>>;
-
-impl<T> Board<T> {
-    fn lock(&self) -> Guard<'_, T> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn wake(&self, queue: &Queue<T>) {
-        if queue.sleepers > 0 {
-            self.changed.notify_all();
-        }
-    }
-
-    /// Runs one job if one may start, and otherwise waits a while for a change. The calling
-    /// thread's interrupt does not wait for its turn, but is returned.
-    fn work_or_wait(
-        &self,
-        mut queue: Guard<'_, T>,
-        is_caller: bool,
-        work: impl FnOnce(usize) -> Result<T>,
-    ) -> Result<()> {
-        let job = queue.claimed;
-        if job >= self.count.min(queue.consumed + self.backlog) {
-            queue.sleepers += 1;
-            let woken = self.changed.wait_timeout(queue, interrupt::POLL_EVERY);
-            woken.unwrap_or_else(PoisonError::into_inner).0.sleepers -= 1;
-            return interrupt::poll();
-        }
-        queue.claimed += 1;
-        drop(queue);
-        let result = match work(job) {
-            Err(error) if is_caller && error.is_external() => return Err(error),
-            result => result,
-        };
-        let mut queue = self.lock();
-        queue.finished.insert(job, result);
-        self.wake(&queue);
-        Ok(())
-    }
-}
-
-/// Stops the other threads when the calling thread leaves, or when a worker panics.
-struct StopOnExit<'a, T> {
-    board: &'a Board<T>,
-    only_on_panic: bool,
-}
-
-impl<T> Drop for StopOnExit<'_, T> {
-    fn drop(&mut self) {
-        if !self.only_on_panic || thread::panicking() {
-            let _queue = self.board.lock();
-            self.board.stopped.store(true, Relaxed);
-            self.board.changed.notify_all();
-        }
-    }
-}
-
 /// Runs `work` for each job below `count`, and hands the results to `consume` in order, on the
 /// calling thread, which works too. Each thread has a state from `init`; these are returned.
 /// The error returned is that of the earliest job, whatever the number of threads.
@@ -102,50 +32,55 @@ pub fn in_order<S: Send, T: Send>(
     mut consume: impl FnMut(usize, T) -> Result<()>,
 ) -> Result<Vec<S>> {
     let threads = threads.clamp(1, count.max(1));
-    let queue = Queue { claimed: 0, consumed: 0, finished: BTreeMap::new(), sleepers: 0 };
-    let (backlog, stopped) = (threads * BACKLOG_PER_THREAD, Arc::default());
-    let board =
-        Board { queue: Mutex::new(queue), changed: Condvar::new(), stopped, count, backlog };
+    let backlog = threads * BACKLOG_PER_THREAD;
+    let ((job_sender, jobs), (report_sender, reports)) = (unbounded(), unbounded());
+    let stopped = Arc::new(AtomicBool::new(false));
     let worker = || {
-        let _stop = StopOnExit { board: &board, only_on_panic: true };
         let mut state = init();
-        loop {
-            let queue = board.lock();
-            if board.stopped.load(Relaxed) || queue.claimed == count {
-                return state;
-            }
-            let work = |job| interrupt::following(&board.stopped, || work(&mut state, job));
-            // Between jobs nothing watches this thread, so this cannot fail.
-            let _ = board.work_or_wait(queue, false, work);
+        for job in jobs.iter().take_while(|_| !stopped.load(Relaxed)) {
+            let run = || interrupt::following(&stopped, || work(&mut state, job));
+            let outcome = catch_unwind(AssertUnwindSafe(run));
+            report_sender.send((job, outcome)).expect("the receiver outlives the workers");
         }
+        state
     };
     thread::scope(|scope| {
-        let stop = StopOnExit { board: &board, only_on_panic: false };
+        // The channel closes after the last job, or when this thread leaves. That ends the workers.
+        let mut job_sender = Some(job_sender);
+        let mut offer = |job: usize| match &job_sender {
+            Some(sender) if job < count => sender.send(job).expect("this thread has a receiver"),
+            _ => job_sender = None,
+        };
+        scopeguard::defer!(stopped.store(true, Relaxed));
+        (0..backlog).for_each(&mut offer);
         // Where the system refuses a thread, the others do its share.
         let spawn = |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, worker);
         let workers: Vec<_> = (1..threads).map(spawn).map_while(Result::ok).collect();
-        let mut states = vec![init()];
-        loop {
-            let mut queue = board.lock();
-            let job = queue.consumed;
-            if board.stopped.load(Relaxed) || job == count {
-                break;
-            }
-            let Some(result) = queue.finished.remove(&job) else {
-                board.work_or_wait(queue, true, |job| work(&mut states[0], job))?;
-                continue;
+        let (mut state, mut finished) = (init(), BTreeMap::new());
+        for next in 0..count {
+            let outcome = loop {
+                finished.extend(reports.try_iter());
+                if let Some(outcome) = finished.remove(&next) {
+                    break outcome;
+                }
+                let Ok(job) = jobs.try_recv() else {
+                    finished.extend(reports.recv_timeout(interrupt::POLL_EVERY));
+                    interrupt::poll()?;
+                    continue;
+                };
+                match work(&mut state, job) {
+                    // An interrupt does not wait for its turn.
+                    Err(error) if error.is_external() => return Err(error),
+                    result => finished.insert(job, Ok(result)),
+                };
             };
-            queue.consumed += 1;
-            board.wake(&queue);
-            drop(queue);
-            consume(job, result?)?;
+            offer(next + backlog);
+            consume(next, outcome.unwrap_or_else(|panic| resume_unwind(panic))?)?;
             interrupt::poll()?;
         }
-        drop(stop);
-        for worker in workers {
-            states.push(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        Ok(states)
+        let others = workers.into_iter().map(|worker| worker.join());
+        let others = others.map(|state| state.unwrap_or_else(|panic| resume_unwind(panic)));
+        Ok(std::iter::once(state).chain(others).collect())
     })
 }
 
