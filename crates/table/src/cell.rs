@@ -91,12 +91,6 @@ impl From<i64> for Cell<'_> {
     }
 }
 
-impl From<f64> for Cell<'_> {
-    fn from(value: f64) -> Self {
-        Self::Float(value)
-    }
-}
-
 impl<'a> From<&'a str> for Cell<'a> {
     fn from(value: &'a str) -> Self {
         Self::Text(value.into())

@@ -9,7 +9,6 @@ mod table;
 mod text;
 
 pub use arrow_array::ArrayRef;
-pub use arrow_schema::DataType;
 pub use cell::{Cell, Value, value_at};
 pub use column::{Column, ColumnType, check_size};
 pub use row::{ColumnValue, Row, fitted};

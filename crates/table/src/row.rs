@@ -6,7 +6,7 @@ use arrow_array::{
     ArrayRef, BooleanArray, Float64Array, Int64Array, ListArray, StringArray, UInt64Array,
 };
 use arrow_buffer::{NullBuffer, OffsetBuffer};
-use arrow_schema::{DataType, Field, Schema};
+use arrow_schema::{Field, Schema};
 use tfmsg_messages::EcoString;
 use tfmsg_wire::{Error, Result, interrupt, memory};
 
@@ -15,7 +15,6 @@ use crate::{Table, batch, check_size};
 
 /// What a column of a typed row can hold.
 pub trait ColumnValue: Sized {
-    fn data_type() -> DataType;
     fn array(values: Vec<Option<&Self>>, column: &str) -> Result<ArrayRef>;
     /// What it takes beyond a number.
     fn size_bytes(&self) -> usize {
@@ -24,12 +23,8 @@ pub trait ColumnValue: Sized {
 }
 
 macro_rules! plain_values {
-    ($($rust:ty: $data_type:ident in $array:ty),*) => {$(
+    ($($rust:ty: $array:ty),*) => {$(
         impl ColumnValue for $rust {
-            fn data_type() -> DataType {
-                DataType::$data_type
-            }
-
             fn array(values: Vec<Option<&Self>>, _: &str) -> Result<ArrayRef> {
                 Ok(Arc::new(values.into_iter().map(Option::<&Self>::copied).collect::<$array>()))
             }
@@ -37,12 +32,7 @@ macro_rules! plain_values {
     )*};
 }
 
-plain_values!(
-    i64: Int64 in Int64Array,
-    u64: UInt64 in UInt64Array,
-    f64: Float64 in Float64Array,
-    bool: Boolean in BooleanArray
-);
+plain_values!(i64: Int64Array, u64: UInt64Array, f64: Float64Array, bool: BooleanArray);
 
 /// Sums have 128 bits, so that one too large for its column is an error and never wraps.
 pub fn fitted(sum: i128, column: &str) -> Result<i64> {
@@ -51,10 +41,6 @@ pub fn fitted(sum: i128, column: &str) -> Result<i64> {
 }
 
 impl ColumnValue for i128 {
-    fn data_type() -> DataType {
-        DataType::Int64
-    }
-
     fn array(values: Vec<Option<&Self>>, column: &str) -> Result<ArrayRef> {
         let sums = values.into_iter().map(|sum| sum.map(|sum| fitted(*sum, column)).transpose());
         Ok(Arc::new(sums.collect::<Result<Int64Array>>()?))
@@ -62,10 +48,6 @@ impl ColumnValue for i128 {
 }
 
 impl ColumnValue for EcoString {
-    fn data_type() -> DataType {
-        DataType::Utf8
-    }
-
     fn array(values: Vec<Option<&Self>>, _: &str) -> Result<ArrayRef> {
         check_size(values.iter().flatten().map(|text| text.len()).sum())?;
         Ok(Arc::new(values.into_iter().map(|text| Some(text?.as_str())).collect::<StringArray>()))
@@ -77,10 +59,6 @@ impl ColumnValue for EcoString {
 }
 
 impl<T: ColumnValue> ColumnValue for Option<T> {
-    fn data_type() -> DataType {
-        T::data_type()
-    }
-
     fn array(values: Vec<Option<&Self>>, column: &str) -> Result<ArrayRef> {
         T::array(values.into_iter().map(|value| value?.as_ref()).collect(), column)
     }
@@ -91,17 +69,14 @@ impl<T: ColumnValue> ColumnValue for Option<T> {
 }
 
 impl<T: ColumnValue> ColumnValue for Vec<T> {
-    fn data_type() -> DataType {
-        DataType::new_list(T::data_type(), true)
-    }
-
     fn array(lists: Vec<Option<&Self>>, column: &str) -> Result<ArrayRef> {
         let items: Vec<_> = lists.iter().copied().flatten().flatten().map(Some).collect();
         check_size(items.len())?;
+        let items = T::array(items, column)?;
         Ok(Arc::new(ListArray::new(
-            Arc::new(Field::new_list_field(T::data_type(), true)),
+            Arc::new(Field::new_list_field(items.data_type().clone(), true)),
             OffsetBuffer::from_lengths(lists.iter().map(|list| list.map_or(0, Vec::len))),
-            T::array(items, column)?,
+            items,
             Some(lists.iter().map(Option::is_some).collect::<NullBuffer>()),
         )))
     }
@@ -113,8 +88,8 @@ impl<T: ColumnValue> ColumnValue for Vec<T> {
 
 /// Implemented by [`row!`](crate::row).
 pub trait Row: Sized {
-    fn columns() -> Vec<(&'static str, DataType)>;
-    fn arrays(rows: &[Self]) -> Result<Vec<ArrayRef>>;
+    /// Each column's name and values.
+    fn columns(rows: &[Self]) -> Result<Vec<(&'static str, ArrayRef)>>;
     fn size_bytes(&self) -> usize;
 }
 
@@ -128,18 +103,12 @@ macro_rules! row {
         $vis struct $name { $($(#[$field_meta])* $field_vis $field: $type),* }
 
         impl $crate::Row for $name {
-            fn columns() -> Vec<(&'static str, $crate::DataType)> {
-                vec![$((
-                    stringify!($field).trim_start_matches("r#"),
-                    <$type as $crate::ColumnValue>::data_type(),
-                )),*]
-            }
-
-            fn arrays(rows: &[Self]) -> tfmsg_wire::Result<Vec<$crate::ArrayRef>> {
-                Ok(vec![$($crate::ColumnValue::array(
-                    rows.iter().map(|row| Some(&row.$field)).collect(),
-                    stringify!($field),
-                )?),*])
+            fn columns(rows: &[Self]) -> tfmsg_wire::Result<Vec<(&'static str, $crate::ArrayRef)>> {
+                Ok(vec![$({
+                    let name = stringify!($field).trim_start_matches("r#");
+                    let values = rows.iter().map(|row| Some(&row.$field)).collect();
+                    (name, $crate::ColumnValue::array(values, name)?)
+                }),*])
             }
 
             fn size_bytes(&self) -> usize {
@@ -152,11 +121,12 @@ macro_rules! row {
 impl Table {
     /// The rows, without the columns that are `left_out`.
     pub fn from_rows<R: Row>(rows: impl IntoIterator<Item = R>, left_out: &[&str]) -> Result<Self> {
-        let columns = R::columns();
-        let is_kept: Vec<_> = columns.iter().map(|(name, _)| !left_out.contains(name)).collect();
-        let fields = columns.into_iter().zip(&is_kept).filter(|(_, is_kept)| **is_kept);
-        let fields: Vec<_> = fields.map(|((name, kind), _)| Field::new(name, kind, true)).collect();
-        let (schema, mut batches) = (Arc::new(Schema::new(fields)), Vec::new());
+        let kept = |rows: &[R]| {
+            R::columns(rows).map(|all| all.into_iter().filter(|(name, _)| !left_out.contains(name)))
+        };
+        let fields =
+            kept(&[])?.map(|(name, none)| Field::new(name, none.data_type().clone(), true));
+        let (schema, mut batches) = (Arc::new(Schema::new(fields.collect::<Vec<_>>())), Vec::new());
         let mut rows = rows.into_iter().peekable();
         while rows.peek().is_some() {
             let (mut part, mut text_bytes) = (Vec::new(), 0);
@@ -167,8 +137,7 @@ impl Table {
                 part.push(row);
             }
             memory::check_room(2 * text_bytes + size_of_val(&part[..]))?;
-            let arrays = R::arrays(&part)?.into_iter().zip(&is_kept);
-            let arrays = arrays.filter_map(|(array, is_kept)| is_kept.then_some(array));
+            let arrays = kept(&part)?.map(|(_, array)| array);
             batches.push(batch(&schema, part.len(), arrays.collect())?);
             interrupt::poll()?;
         }
