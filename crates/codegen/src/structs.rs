@@ -134,7 +134,21 @@ impl Generator<'_> {
             #(#oneof_enums)*
 
             impl rt::Reflect for #name {
-                rt::shared_methods!(#id);
+                fn message_type(&self) -> &'static tfmsg_schema::MessageType {
+                    &crate::MESSAGES[#id]
+                }
+
+                fn unknown(&self) -> &rt::Unknown {
+                    &self.unknown_fields
+                }
+
+                fn unknown_mut(&mut self) -> &mut rt::Unknown {
+                    &mut self.unknown_fields
+                }
+
+                fn share(&self) -> crate::Shared {
+                    rt::Arc::new(self.clone())
+                }
 
                 fn merge_fields(
                     &mut self, mut key: u32, mut start: Option<usize>, reader: &mut rt::Reader,
@@ -198,14 +212,13 @@ impl Generator<'_> {
         )
     }
 
-    /// The Rust type of one of the field's values, and its codec.
+    /// The Rust type of one of the field's values, and its codec. A message is its own.
     fn value(&self, field: &Field) -> (TokenStream, TokenStream) {
         let Kind::Message(id) = field.kind else { return scalar(field.kind) };
         let path = struct_path(&self.schema.messages[usize::from(id)]);
-        match field.is_singular() {
-            true => (quote!(rt::Arc<crate::#path>), quote!(rt::Boxed<crate::#path>)),
-            false => (quote!(crate::#path), quote!(rt::Inline<crate::#path>)),
-        }
+        let inline = quote!(crate::#path);
+        let value = if field.is_singular() { quote!(rt::Arc<#inline>) } else { inline };
+        (value.clone(), value)
     }
 
     fn closed_enum(&self, field: &Field) -> Option<usize> {
@@ -223,8 +236,8 @@ impl Generator<'_> {
                 declaration: quote!(pub #name: #value,),
                 read: self.read_singular(field, quote!(&mut self.#name)),
                 write: quote!(rt::write_implicit::<#codec>(#key, &self.#name, writer)),
-                get: quote!(rt::present(&self.#name)),
-                get_mut: quote!(rt::present_mut(&mut self.#name)),
+                get: quote!(rt::optional(Some(&self.#name))),
+                get_mut: quote!(rt::FieldMut::One(&mut self.#name)),
                 clear,
             },
             Shape::Optional => match self.message.real_oneof(field) {
@@ -234,7 +247,7 @@ impl Generator<'_> {
                     read: self.read_singular(field, quote!(self.#name.get_or_insert_default())),
                     write: quote!(rt::write_optional::<#codec>(#key, self.#name.as_ref(), writer)),
                     get: quote!(rt::optional(self.#name.as_ref())),
-                    get_mut: quote!(rt::present_mut(self.#name.get_or_insert_default())),
+                    get_mut: quote!(rt::FieldMut::One(self.#name.get_or_insert_default())),
                     clear,
                 },
             },
@@ -279,7 +292,7 @@ impl Generator<'_> {
             read: self.read_singular(field, place.clone()),
             write: quote!(rt::write_optional::<#codec>(#key, #current, writer)),
             get: quote!(rt::optional(#current)),
-            get_mut: quote!(rt::present_mut(#place)),
+            get_mut: quote!(rt::FieldMut::One(#place)),
             clear: quote!(if let Some(#name::#variant(_)) = self.#member { self.#member = None }),
         }
     }

@@ -15,18 +15,8 @@ pub fn construct<T: Reflect + Default>() -> Shared {
 }
 
 #[inline]
-pub fn present(value: &impl Element) -> FieldRef<'_> {
-    FieldRef::One(value.get())
-}
-
-#[inline]
 pub fn optional(value: Option<&impl Element>) -> FieldRef<'_> {
-    value.map_or(FieldRef::Absent, present)
-}
-
-#[inline]
-pub fn present_mut(value: &mut impl Element) -> FieldMut<'_> {
-    FieldMut::One(value)
+    value.map_or(FieldRef::Absent, |value| FieldRef::One(value.get()))
 }
 
 #[inline]
@@ -61,25 +51,4 @@ macro_rules! select {
     }};
 }
 
-/// The methods of `Reflect` that read the same for every type.
-macro_rules! shared_methods {
-    ($id:expr) => {
-        fn message_type(&self) -> &'static tfmsg_schema::MessageType {
-            &crate::generated::MESSAGES[$id]
-        }
-
-        fn unknown(&self) -> &crate::Unknown {
-            &self.unknown_fields
-        }
-
-        fn unknown_mut(&mut self) -> &mut crate::Unknown {
-            &mut self.unknown_fields
-        }
-
-        fn share(&self) -> crate::Shared {
-            std::sync::Arc::new(self.clone())
-        }
-    };
-}
-
-pub(crate) use {crate::prost_traits::prost_message, select, shared_methods};
+pub(crate) use {crate::prost_traits::prost_message, select};

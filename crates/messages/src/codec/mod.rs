@@ -4,7 +4,6 @@ mod map;
 mod repeated;
 pub mod scalar;
 
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use tfmsg_wire::{DELIMITED, Reader, Result, Writer};
@@ -23,11 +22,6 @@ pub trait Codec {
     fn write(value: &Self::Value, writer: &mut Writer);
 }
 
-/// A message in a list or a map.
-pub struct Inline<T>(PhantomData<T>);
-/// A message in a singular field.
-pub struct Boxed<T>(PhantomData<T>);
-
 // These two take `dyn` so that the framing is compiled once, not once for each field.
 fn merge_child(child: &mut dyn Reflect, reader: &mut Reader) -> Result<()> {
     reader.allowance.spend(size_of_val(child))?;
@@ -38,7 +32,8 @@ fn write_child(child: &dyn Reflect, writer: &mut Writer) {
     writer.delimited(|writer| child.write_wire(writer));
 }
 
-impl<T: Reflect + Clone + Default> Codec for Inline<T> {
+/// A message in a list or a map.
+impl<T: Reflect + Clone + Default> Codec for T {
     type Value = T;
     const WIRE_TYPE: u32 = DELIMITED;
 
@@ -53,7 +48,8 @@ impl<T: Reflect + Clone + Default> Codec for Inline<T> {
     }
 }
 
-impl<T: Reflect + Clone + Default> Codec for Boxed<T> {
+/// A message in a singular field.
+impl<T: Reflect + Clone + Default> Codec for Arc<T> {
     type Value = Arc<T>;
     const WIRE_TYPE: u32 = DELIMITED;
 

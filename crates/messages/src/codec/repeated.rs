@@ -6,7 +6,7 @@ use std::ops::Range;
 use ecow::EcoVec;
 use tfmsg_wire::{FIXED32, FIXED64, Reader, Result, Writer, interrupt, parallel};
 
-use super::{Codec, Inline, write_field};
+use super::{Codec, write_field};
 use crate::Reflect;
 
 pub const PARALLEL_READ_BYTES: usize = 1 << 20;
@@ -92,7 +92,7 @@ fn read_run<T: Reflect + Clone + Default>(
         if index > 0 {
             reader.take_key(key);
         }
-        Inline::merge(slot, reader).map_err(|error| error.in_element(first + index))?;
+        T::merge(slot, reader).map_err(|error| error.in_element(first + index))?;
     }
     Ok(())
 }
