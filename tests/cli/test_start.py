@@ -31,7 +31,17 @@ def test_top_as_json_needs_neither_rich_nor_the_other_commands():
         f"assert main(['top', '--format', 'json', '-n', '3', {str(SAMPLE)!r}]) == 0"
     )
     assert "tfmsg._traces.trace" in modules
-    commands = ["answers", "debug", "files", "model", "records", "summary"]
+    commands = [
+        "debug",
+        "diagnose",
+        "diff",
+        "efficiency",
+        "files",
+        "model",
+        "ops",
+        "records",
+        "summary",
+    ]
     packages = ["_inspect", "_models", "_records", "_report"]
     others = [f"tfmsg._cli.{name}" for name in commands] + [f"tfmsg.{name}" for name in packages]
     assert not modules & {"rich", *others}
