@@ -4,6 +4,7 @@ import concurrent.futures
 import itertools
 import random
 import threading
+import time
 
 import pytest
 
@@ -58,6 +59,20 @@ def test_a_large_range_is_fetched_in_requests_that_overlap():
     source, asked = cached(lambda start, end: all_there.wait())
     source.prefetch([(0, 8 * MIB)])
     assert (source.read(0, 8 * MIB), len(asked)) == (DATA[: 8 * MIB], 8)
+
+
+def test_threads_that_prefetch_at_once_do_not_multiply_the_requests():
+    under_way, counts = [], []
+
+    def linger(start, end):
+        under_way.append(start)
+        counts.append(len(under_way))
+        time.sleep(0.02)
+        under_way.pop()
+
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda _: cached(linger)[0].prefetch([(0, len(DATA))]), range(8)))
+    assert max(counts) < 16
 
 
 def test_what_failed_is_fetched_again():

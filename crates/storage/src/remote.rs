@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use tfmsg_wire::{Error, Result, interrupt, memory, parallel};
@@ -139,6 +139,26 @@ impl Cache {
     }
 }
 
+/// Threads that fetch beside the one that asked. The process has few, however many threads ask,
+/// so that opening many files at once does not multiply the requests.
+struct Extra(usize);
+
+static EXTRA_THREADS: AtomicUsize = AtomicUsize::new(0);
+
+impl Extra {
+    fn up_to(wanted: usize) -> Self {
+        let share = |taken: usize| wanted.min(REQUESTS_AT_ONCE - 1 - taken);
+        let taken = EXTRA_THREADS.fetch_update(SeqCst, SeqCst, |taken| Some(taken + share(taken)));
+        Self(taken.map_or(0, share))
+    }
+}
+
+impl Drop for Extra {
+    fn drop(&mut self) {
+        EXTRA_THREADS.fetch_sub(self.0, SeqCst);
+    }
+}
+
 /// Fetches what the caches lack of their ranges. `advance` hears how many requests are done.
 pub fn fetch(
     wanted: &[(&Cache, &[Range<u64>])],
@@ -157,6 +177,6 @@ pub fn fetch(
     }
     let complete = |(): &mut (), job: usize| requests[job].0.complete(requests[job].1.clone());
     let count = |job: usize, ()| advance(job as u64 + 1, requests.len() as u64);
-    let threads = REQUESTS_AT_ONCE.min(MOST_BLOCKS_AT_ONCE / step);
-    parallel::in_order(threads, requests.len(), || (), complete, count).map(drop)
+    let extra = Extra::up_to(requests.len().min(MOST_BLOCKS_AT_ONCE / step).saturating_sub(1));
+    parallel::in_order(1 + extra.0, requests.len(), || (), complete, count).map(drop)
 }
