@@ -77,3 +77,23 @@ def running():
             yield server
         finally:
             server.shutdown()
+
+
+class Overlap:
+    """An `on_request` that holds each chosen request a while for another of its method."""
+
+    def __init__(self, chosen=lambda request: True):
+        # Those of which two were under way at once.
+        self.methods, self._chosen = set(), chosen
+        self._waiting, self._changed = [], threading.Condition()
+
+    def __call__(self, request):
+        if not self._chosen(request):
+            return
+        with self._changed:
+            if request.command in self._waiting:
+                self.methods.add(request.command)
+                self._changed.notify_all()
+            self._waiting.append(request.command)
+            self._changed.wait_for(lambda: request.command in self.methods, timeout=0.5)
+            self._waiting.remove(request.command)

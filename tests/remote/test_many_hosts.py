@@ -3,7 +3,6 @@
 import gzip
 import io
 import os
-import threading
 import zipfile
 
 import pytest
@@ -12,6 +11,7 @@ import tfmsg
 
 from ..safety.children import linux_only, output_of
 from ..trace.spaces import bytes_of, column, event
+from .http_server import Overlap
 
 HOSTS = 256
 
@@ -72,25 +72,6 @@ def test_one_of_many_local_files_must_stay_where_it_is(tmp_path, change):
     raised = tfmsg.DecodeError if change == "replaced" else FileNotFoundError
     with pytest.raises(raised, match="h7.xplane.pb"):
         trace.top().to_pylist()
-
-
-class Overlap:
-    """Holds each chosen request a while for another, and notes the methods that had one."""
-
-    def __init__(self, chosen=lambda request: True):
-        self.methods, self._chosen = set(), chosen
-        self._waiting, self._changed = [], threading.Condition()
-
-    def __call__(self, request):
-        if not self._chosen(request):
-            return
-        with self._changed:
-            if request.command in self._waiting:
-                self.methods.add(request.command)
-                self._changed.notify_all()
-            self._waiting.append(request.command)
-            self._changed.wait_for(lambda: request.command in self.methods, timeout=0.5)
-            self._waiting.remove(request.command)
 
 
 @pytest.mark.parametrize("as_list", [False, True], ids=["glob", "list"])
