@@ -6,6 +6,7 @@
 pub mod features;
 pub mod messages;
 pub mod records;
+pub mod riegeli;
 pub mod scan;
 #[cfg(test)]
 mod seeded;
@@ -28,7 +29,7 @@ macro_rules! targets {
     };
 }
 
-pub const TARGETS: [Target; 6] = targets!(messages, text, trace, scan, records, features);
+pub const TARGETS: [Target; 7] = targets!(messages, text, trace, scan, riegeli, records, features);
 
 type Rows = Vec<Vec<Cell<'static>>>;
 

@@ -48,4 +48,4 @@ macro_rules! tests {
     )*};
 }
 
-tests!(messages, text, trace, scan, records, features);
+tests!(messages, text, trace, scan, riegeli, records, features);

@@ -90,7 +90,9 @@ fn analyse(profile: &Arc<Profile>, filter: &Filter) {
         });
     }
     let _ = (profile.hlo_modules(), profile.trace.check());
-    let _ = profile.export(filter, ExportFormat::Chrome, &mut std::io::sink());
+    for format in [ExportFormat::Chrome, ExportFormat::Perfetto] {
+        let _ = profile.export(filter, format, &mut std::io::sink());
+    }
 }
 
 pub fn check(data: &[u8]) -> bool {
