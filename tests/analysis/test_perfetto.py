@@ -69,6 +69,13 @@ def test_it_takes_a_third_of_the_json(path, tmp_path):
     assert 3 * sizes[0] <= sizes[1]
 
 
+@pytest.mark.parametrize("name", ["out.pftrace", "out.pftrace.gz"])
+def test_it_does_not_pass_for_a_trace_without_events(name, tmp_path):
+    tfmsg.open_trace(SAMPLE).export(out := tmp_path / name)
+    with pytest.raises(tfmsg.DecodeError, match="this is a Perfetto trace"):
+        tfmsg.open_trace(out)
+
+
 def tangles():
     """Lines whose events touch, tie and overlap, and are stored in any order."""
     draw = random.Random(0).randrange

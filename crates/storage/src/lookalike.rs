@@ -3,7 +3,7 @@
 use crate::Source;
 use crate::checksum::record_length;
 use crate::riegeli::is_riegeli;
-use tfmsg_wire::{Error, Reader, Remedy};
+use tfmsg_wire::{DELIMITED, Error, Reader, Remedy, VARINT, key};
 
 const REPLACEMENT_CHARACTER: &[u8] = "\u{fffd}".as_bytes();
 
@@ -20,6 +20,8 @@ pub fn describe(head: &[u8]) -> Option<(&'static str, Option<Remedy>)> {
         "this is a Git LFS pointer, not the file itself; run `git lfs pull`"
     } else if is_riegeli(head) {
         "this is a Riegeli file, such as an .xplane.riegeli trace or an ArrayRecord file"
+    } else if is_perfetto(head) {
+        "this is a Perfetto trace; open the .xplane.pb file that it was exported from"
     } else if record_length(head).is_some() {
         "this is a TFRecord file or an event log, which holds many records"
     } else if starts(b"PK\x03\x04") {
@@ -52,6 +54,20 @@ pub fn describe(head: &[u8]) -> Option<(&'static str, Option<Remedy>)> {
         return None;
     };
     Some((description, None))
+}
+
+/// A Perfetto trace parses as an XSpace of empty planes: both are a list in field 1. But its first
+/// packet has a sequence's id in field 10, and none of a plane's id, name and lines.
+pub fn is_perfetto(head: &[u8]) -> bool {
+    let mut packet = Reader::new(head);
+    if !packet.take_key(key(1, DELIMITED)) {
+        return false;
+    }
+    let Ok(mut packet) = packet.bytes().map(Reader::new) else { return false };
+    let keys = std::iter::from_fn(|| packet.key().ok().filter(|key| packet.skip(*key).is_ok()));
+    let keys: Vec<_> = keys.collect();
+    let of_plane = [key(1, VARINT), key(2, DELIMITED), key(3, DELIMITED)];
+    keys.contains(&key(10, VARINT)) && !keys.iter().any(|key| of_plane.contains(key))
 }
 
 /// Only Snappy's own framing has magic bytes. The others put big-endian sizes before a raw block,

@@ -4,6 +4,10 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use tfmsg_wire::interrupt;
+
+/// Roughly what a lane takes, here and in the writer.
+const LANE_BYTES: usize = 512;
 /// Perfetto drops slices that nest deeper than it can count.
 const MOST_DEPTH: usize = 250;
 
@@ -87,6 +91,9 @@ impl Lanes {
                 index
             }
             _ => {
+                if self.all.len().is_power_of_two() {
+                    interrupt::checkpoint(self.all.len() * LANE_BYTES);
+                }
                 self.all.push(Lane::default());
                 self.all.len() - 1
             }

@@ -10,8 +10,8 @@ mod metadata;
 
 use std::ops::ControlFlow;
 
-use tfmsg_storage::Source;
 use tfmsg_storage::riegeli::{ChunkHeader, ChunkReader, Records, is_riegeli, next_sound_header};
+use tfmsg_storage::{Source, lookalike};
 use tfmsg_table::Loss;
 use tfmsg_wire::{Error, ErrorKind, Limits, Remedy, Result, interrupt, parallel};
 
@@ -24,9 +24,12 @@ const ROUND_BYTES: u64 = 32 << 20;
 const ROUND_CHUNKS: usize = 1024;
 
 /// The trace as one plain `XSpace`, and what salvaging left out. A source that is not Riegeli is
-/// returned as it is.
+/// returned as it is, unless it is Perfetto's, which would pass for a trace without events.
 pub fn merged(source: &Source, options: &OpenOptions) -> Result<(Source, Vec<Loss>)> {
-    if !is_riegeli(&source.head()?) {
+    let head = source.head()?;
+    if lookalike::is_perfetto(&head) {
+        return Err(lookalike::explain(Error::decode("not an XPlane trace"), source));
+    } else if !is_riegeli(&head) {
         return Ok((source.clone(), Vec::new()));
     }
     let merge_all = || {

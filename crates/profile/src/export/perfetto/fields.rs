@@ -43,6 +43,24 @@ impl Content {
     }
 }
 
+/// Where a chunk's texts are in its content.
+#[derive(Default)]
+struct Positions<'a> {
+    by_text: HashMap<&'a str, u32>,
+    /// For the texts of metadata, which can be long, and would be hashed again for each event.
+    by_address: HashMap<*const str, u32>,
+}
+
+impl<'a> Positions<'a> {
+    #[inline]
+    fn of(&mut self, text: &'a str, chunk: &Decoded, content: &mut Content) -> u32 {
+        *match chunk.data.as_ptr_range().contains(&text.as_ptr()) {
+            true => self.by_text.entry(text).or_insert_with(|| content.add_text(text)),
+            false => self.by_address.entry(text).or_insert_with(|| content.add_text(text)),
+        }
+    }
+}
+
 pub struct State {
     /// For each stat, the event that it was last written for.
     written: Vec<i64>,
@@ -80,7 +98,7 @@ impl<'a> Reader<'a> {
     pub fn read(&self, state: &mut State, chunk: &Decoded) -> Result<Rendered<Content>> {
         let (role, budget) = (self.roles[chunk.chunk.line], chunk.trace.budget());
         let (flow_stats, long_names) = (self.flow_stats(role), &chunk.trace.names.long_names);
-        let (mut content, mut positions) = (Content::default(), HashMap::<&str, u32>::default());
+        let (mut content, mut positions) = (Content::default(), Positions::default());
         content.fields.reserve(chunk.data.len().min(1 << 20) / 6);
         let mut slices = Vec::with_capacity(chunk.events.len());
         for (row, start_ns, end_ns) in self.rows.chosen(chunk) {
@@ -94,7 +112,7 @@ impl<'a> Reader<'a> {
             .map_err(|error| chunk.locate(error.at(event.content().start as u64), row))?;
             content.fields.extend(kind.name.map(Field::Name));
             if let Some(text) = kind.long_name.map(|id| long_names.name(id)) {
-                let position = *positions.entry(text).or_insert_with(|| content.add_text(text));
+                let position = positions.of(text, chunk, &mut content);
                 content.fields.push(Field::Text(None, position));
             }
             let (id, mut flow_values) = (chunk.ordinal(row), [None; 3]);
@@ -117,9 +135,7 @@ impl<'a> Reader<'a> {
                     },
                     StatValue::Double(number) => Field::Double(name, number),
                     StatValue::Text(text) => {
-                        let position =
-                            positions.entry(text).or_insert_with(|| content.add_text(text));
-                        Field::Text(Some(name), *position)
+                        Field::Text(Some(name), positions.of(text, chunk, &mut content))
                     }
                     StatValue::Bytes(_) | StatValue::Ref(_) | StatValue::Missing => return,
                 };
