@@ -9,11 +9,10 @@ use tfmsg_trace::{COPIES_IN_FLIGHT, Decoded, Dictionary, StatValue};
 use tfmsg_wire::Result;
 
 use super::lanes::Lanes;
-use super::rows::{Rendered, Row, Rows, Sink, Slice};
+use super::rows::{BUFFER_BYTES, Rendered, Row, Rows, Sink, Slice};
 
 /// JavaScript holds integers exactly up to here; larger ones are written as strings.
 const LARGEST_EXACT: u128 = 1 << 53;
-const BUFFER_BYTES: usize = 256 << 10;
 
 fn quoted(text: &str) -> String {
     let mut out = String::new();

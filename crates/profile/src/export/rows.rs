@@ -15,6 +15,8 @@ use crate::time_order::Order;
 
 /// Past this much, chunks are written without waiting. Events that then come late go to other lanes.
 const WAITING_BYTES: usize = 32 << 20;
+/// A sink writes this much at a time, which is enough to pass the output's own buffers uncopied.
+pub const BUFFER_BYTES: usize = 1 << 20;
 
 /// One timeline: the lines of a plane that share a `display_id` or, without one, an id.
 pub struct Row {

@@ -16,7 +16,7 @@ use super::flows::Forks;
 use super::wire::Wire;
 use crate::allocations::Allocator;
 use crate::export::lanes::Lanes;
-use crate::export::rows::{Row, Rows, Sink, Slice};
+use crate::export::rows::{BUFFER_BYTES, Row, Rows, Sink, Slice};
 
 // Field numbers and enum values, by message, from Perfetto's `perfetto_trace.proto`.
 const PACKET: u32 = 1;
@@ -88,7 +88,6 @@ mod clock {
 
 /// Has the tracks' descriptions and the counters, and keeps no state.
 const PLAIN_SEQUENCE: u64 = 1;
-const BUFFER_BYTES: usize = 256 << 10;
 /// Past this much, the texts that were interned are forgotten, and get new ids if they come again.
 const TEXTS_BYTES: usize = 16 << 20;
 
@@ -294,8 +293,9 @@ impl<'a> Packets<'a> {
     fn begin(&mut self, lane: usize, slice: &Slice, content: &mut Content) {
         let Self { buffer, sequence, forks, event_names, labels, texts, entries, .. } = self;
         let (names, sequence_id) = (&self.rows.trace.names, sequence.id);
+        let long_name = labels.ids.len() - 1;
         let mut label_id = |label: Label, entries: &mut Vec<u8>| {
-            labels.id(sequence_id, label.map_or(names.stats.len(), |name| name as usize), |id| {
+            labels.id(sequence_id, label.map_or(long_name, |name| name as usize), |id| {
                 let name = label.map_or("long_name", |name| names.stats.name(name));
                 intern(entries, interned::ARGUMENT_NAME, id, name)
             })
@@ -314,22 +314,22 @@ impl<'a> Packets<'a> {
                             });
                             out.varint(event::NAME_ID, id);
                         }
-                        Field::Int(name, number) => out.message(event::ARGUMENT, |out| {
-                            out.varint(argument::NAME_ID, label_id(Some(name), entries));
-                            out.varint(argument::INT, number as u64);
-                        }),
+                        Field::Int(name, number) => {
+                            let name = (argument::NAME_ID, label_id(Some(name), entries));
+                            out.pair(event::ARGUMENT, [name, (argument::INT, number as u64)]);
+                        }
                         Field::Double(name, number) => out.message(event::ARGUMENT, |out| {
                             out.varint(argument::NAME_ID, label_id(Some(name), entries));
                             out.fixed64(argument::DOUBLE, number.to_bits());
                         }),
-                        Field::Text(label, position) => out.message(event::ARGUMENT, |out| {
+                        Field::Text(label, position) => {
                             let (text, id) = &mut content.texts[position as usize];
                             if *id == 0 {
                                 *id = texts.id(text, entries);
                             }
-                            out.varint(argument::NAME_ID, label_id(label, entries));
-                            out.varint(argument::TEXT_ID, *id);
-                        }),
+                            let name = (argument::NAME_ID, label_id(label, entries));
+                            out.pair(event::ARGUMENT, [name, (argument::TEXT_ID, *id)]);
+                        }
                         Field::Launch(first) => {
                             forks.begin(first).for_each(|id| out.fixed64(event::FLOW, id))
                         }
