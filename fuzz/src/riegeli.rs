@@ -119,7 +119,8 @@ pub fn check(data: &[u8]) -> bool {
             fields.iter().flat_map(|one| chunk(b'r', 1, one.len() as u64, &chunk_data(0, one))),
         );
     }
-    let Ok(merged) = open(&file[..file.len().min(MOST_BYTES)], 64, options & SALVAGE != 0) else {
+    let opened = open(&file[..file.len().min(MOST_BYTES)], 64, options & SALVAGE != 0);
+    let Ok(merged) = opened.and_then(|opened| opened.whole()) else {
         return false;
     };
     let Ok(mut found) = events(&merged.trace) else { return false };
@@ -127,7 +128,8 @@ pub fn check(data: &[u8]) -> bool {
         && merged.trace.losses.is_empty()
         && file.len() <= MOST_BYTES
     {
-        let alone = fields.iter().map(|record| events(&open(record, 1 << 20, false)?.trace));
+        let alone =
+            fields.iter().map(|record| events(&open(record, 1 << 20, false)?.whole()?.trace));
         if let Ok(alone) = alone.collect::<Result<Vec<_>>>() {
             let mut expected = alone.concat();
             expected.sort();
