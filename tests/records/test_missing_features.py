@@ -9,7 +9,7 @@ import tfmsg
 from records.framed import SequenceExample, example, feature, frames
 
 DATA = frames([example(label=[1], tokens=[1, 2])] * 3)
-# An old Polars panics at a stream's error.
+# An old Polars panics at a stream's error, and escapes the quotes in it.
 OF_A_LIBRARY = (Exception, polars.exceptions.PanicException)
 CONSUMERS = {
     "to_pylist": lambda table, _: table.to_pylist(),
@@ -30,7 +30,7 @@ CONSUMERS = {
 def test_every_consumer_hears_of_it_with_the_near_name(read, consumer, tmp_path):
     table = read(DATA, {"labl": "int64", "tokens": "int64[]"}, batch_size=2, on_error="skip")
     raised = tfmsg.DecodeError if consumer.startswith("to_") else OF_A_LIBRARY
-    with pytest.raises(raised, match='feature "labl"; did you mean "label"'):
+    with pytest.raises(raised, match=r'feature \\?"labl\\?"; did you mean \\?"label\\?"'):
         CONSUMERS[consumer](table, tmp_path)
     assert not list(tmp_path.iterdir())
 
