@@ -53,7 +53,7 @@ mod _native {
         message_types, parse_varint, print_text, read_message, write_message,
     };
     #[pymodule_export]
-    use crate::record_index::{RecordIndex, index_text};
+    use crate::record_index::{RecordIndex, RecordSequence, index_text};
     #[pymodule_export]
     use crate::record_sink::RecordSink;
     #[pymodule_export]

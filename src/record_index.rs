@@ -1,11 +1,11 @@
 //! Records by position, for `tfmsg.RecordSource`.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBytes, PyList, PyType};
+use pyo3::types::{PyBytes, PyDict, PyList, PyRange, PySlice, PyTuple, PyType};
 use tfmsg_messages::{View, binary};
 use tfmsg_records::{Form, IndexedInput, Layout};
 use tfmsg_schema::MessageType;
@@ -13,6 +13,7 @@ use tfmsg_schema::MessageType;
 use crate::cpython::{objects, slots};
 use crate::gil::released;
 use crate::limits::Limits;
+use crate::message::wrap;
 use crate::records::input;
 use crate::source::Source;
 use crate::{Object, errors, streams};
@@ -57,10 +58,6 @@ impl RecordIndex {
             .map(Self)
     }
 
-    fn __len__(&self) -> usize {
-        self.0.count() as usize
-    }
-
     fn layouts<'py>(&self, py: Python<'py>) -> PyResult<Vec<LayoutFields<Bound<'py, PyBytes>>>> {
         let fields = |Form { is_compressed, may_grow },
                       Layout { count, group_size, offsets }: &_| {
@@ -73,63 +70,99 @@ impl RecordIndex {
         };
         self.0.files.iter().map(|file| fields(file.form, &file.layout)).collect()
     }
+}
 
-    /// A negative position counts from the end.
-    fn get<'py>(
-        &self,
-        position: &Object<'py>,
-        message_type: Option<&Bound<'py, PyType>>,
-    ) -> PyResult<Object<'py>> {
-        let (py, position) = (position.py(), self.position(position)?);
-        let Some(message_type) = message_type.map(slots::type_of_class).transpose()? else {
-            return Ok(objects::bytes(py, &released(py, || self.0.get(position))?)?.into_any());
-        };
-        let message = released(py, || self.decode(message_type, &self.0.get(position)?, position))?;
-        crate::message::wrap(py, message)
+/// The base of `tfmsg.RecordSource`, since a method in Python would add a tenth to each read.
+#[pyclass(module = "tfmsg._native", frozen, subclass, generic, sequence)]
+pub struct RecordSequence(OnceLock<Opened>);
+
+struct Opened {
+    index: Arc<tfmsg_records::RecordIndex>,
+    message_type: Option<&'static MessageType>,
+}
+
+#[pymethods]
+impl RecordSequence {
+    /// The arguments are the subclass's.
+    #[new]
+    #[pyo3(signature = (*args, **kwargs))]
+    fn new(args: &Bound<PyTuple>, kwargs: Option<&Bound<PyDict>>) -> Self {
+        let _ = (args, kwargs);
+        Self(OnceLock::new())
     }
 
-    fn read<'py>(
-        &self,
-        py: Python<'py>,
-        positions: &Object<'py>,
-        message_type: Option<&Bound<'py, PyType>>,
-    ) -> PyResult<Bound<'py, PyList>> {
-        let positions = positions.try_iter()?.map(|position| self.position(&position?));
-        let (index, positions) = (&self.0, positions.collect::<PyResult<Vec<_>>>()?);
-        let Some(message_type) = message_type.map(slots::type_of_class).transpose()? else {
-            let records = released(py, || index.read(&positions))?.into_iter();
+    #[pyo3(name = "_open")]
+    fn open(&self, index: &RecordIndex, message_type: Option<&Bound<PyType>>) -> PyResult<()> {
+        let message_type = message_type.map(slots::type_of_class).transpose()?;
+        let outcome = self.0.set(Opened { index: index.0.clone(), message_type });
+        outcome.map_err(|_| errors::value("the RecordSource is open already"))
+    }
+
+    fn __len__(&self) -> PyResult<usize> {
+        Ok(self.opened()?.index.count() as usize)
+    }
+
+    fn __getitem__<'py>(&self, index: &Object<'py>) -> PyResult<Object<'py>> {
+        let (py, opened) = (index.py(), self.opened()?);
+        if let Ok(slice) = index.cast_exact::<PySlice>() {
+            let all = PyRange::new(py, 0, opened.index.count() as isize)?;
+            return Ok(self.getitems(&all.get_item(slice)?)?.into_any());
+        }
+        let position = opened.position(index)?;
+        let read = || opened.index.get(position);
+        match opened.message_type {
+            None => Ok(objects::bytes(py, &released(py, read)?)?.into_any()),
+            Some(of) => wrap(py, released(py, || opened.decode(of, &read()?, position))?),
+        }
+    }
+
+    /// The records at these positions, which are read in the order that suits the files.
+    #[pyo3(name = "__getitems__")]
+    fn getitems<'py>(&self, indices: &Object<'py>) -> PyResult<Bound<'py, PyList>> {
+        let (py, opened) = (indices.py(), self.opened()?);
+        let positions = indices.try_iter()?.map(|index| opened.position(&index?));
+        let positions = positions.collect::<PyResult<Vec<_>>>()?;
+        let found = released(py, || opened.index.read(&positions))?;
+        let records = (0..positions.len()).map(|row| found.record(row));
+        let Some(of) = opened.message_type else {
             return objects::list(
                 py,
-                records.map(|record| Ok(objects::bytes(py, &record)?.into_any())),
+                records.map(|record| Ok(objects::bytes(py, record)?.into_any())),
             );
         };
-        let parse = |(record, at): (Vec<u8>, &u64)| self.decode(message_type, &record, *at);
-        let messages: Vec<_> = released(py, || {
-            index.read(&positions)?.into_iter().zip(&positions).map(parse).collect()
-        })?;
-        objects::list(py, messages.into_iter().map(|one| crate::message::wrap(py, one)))
+        let decoded = records.zip(&positions).map(|(record, at)| opened.decode(of, record, *at));
+        let messages: Vec<_> = released(py, || decoded.collect())?;
+        objects::list(py, messages.into_iter().map(|message| wrap(py, message)))
     }
 }
 
-impl RecordIndex {
+impl RecordSequence {
+    #[inline]
+    fn opened(&self) -> PyResult<&Opened> {
+        self.0.get().ok_or_else(|| errors::value("RecordSource.__init__ has not been called"))
+    }
+}
+
+impl Opened {
     fn decode(
         &self,
-        message_type: &'static MessageType,
+        of: &'static MessageType,
         record: &[u8],
         position: u64,
     ) -> tfmsg_wire::Result<View> {
-        let decoded =
-            binary::decode(message_type, record, self.0.limits_for(position, record.len()));
-        decoded.map(View::new).map_err(|error| self.0.locate(error, position))
+        let decoded = binary::decode(of, record, self.index.limits_for(position, record.len()));
+        decoded.map(View::new).map_err(|error| self.index.locate(error, position))
     }
 
-    fn position(&self, given: &Object) -> PyResult<u64> {
-        let (count, number) = (self.0.count() as i64, given.extract::<i64>());
-        let is_huge = |error: &PyErr| error.is_instance_of::<PyOverflowError>(given.py());
+    /// A negative index counts from the end.
+    #[inline]
+    fn position(&self, index: &Object) -> PyResult<u64> {
+        let (count, number) = (self.index.count() as i64, index.extract::<i64>());
+        let is_huge = |error: &PyErr| error.is_instance_of::<PyOverflowError>(index.py());
         let number = if number.as_ref().is_err_and(is_huge) { i64::MAX } else { number? };
         match if number < 0 { number + count } else { number } {
             position if (0..count).contains(&position) => Ok(position as u64),
-            _ => Err(errors::index(format!("index {given} is out of range for {count} records"))),
+            _ => Err(errors::index(format!("index {index} is out of range for {count} records"))),
         }
     }
 }

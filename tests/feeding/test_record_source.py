@@ -181,3 +181,18 @@ assert sorted(int(id) for batch in stream for id in batch["id"]) == list(range(3
 stream.state_dict()
 """
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+class Doubled(tfmsg.RecordSource[bytes]):
+    def __init__(self, folder, times):
+        super().__init__(folder / "data")
+        self.times = times
+
+    def __getitem__(self, index):
+        return super().__getitem__(index) * self.times
+
+
+@pytest.mark.parametrize("protocol", [0, pickle.HIGHEST_PROTOCOL])
+def test_a_subclass_keeps_its_own_state_in_a_pickle(stored, tmp_path, protocol):
+    stored(frames(RECORDS))
+    assert pickle.loads(pickle.dumps(Doubled(tmp_path, 2), protocol))[1] == b"oneone"

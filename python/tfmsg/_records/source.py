@@ -40,7 +40,7 @@ class Files(NamedTuple):
         return _native.RecordIndex(each, self.compression, self.limits)
 
 
-class RecordSource(Sequence[_T_co]):
+class RecordSource(_native.RecordSequence[_T_co], Sequence[_T_co]):
     """The records of TFRecord and ArrayRecord files as a sequence, of bytes or of messages.
 
     Grain and PyTorch take it as it is. It pickles as its paths and offsets, threads and forked
@@ -85,24 +85,11 @@ class RecordSource(Sequence[_T_co]):
         self._message_type = message_type
         self._files = Files(record_files(source, storage_options), compression, limits)
         self._index = self._files.indexed()
+        self._open(self._index, message_type)
 
-    def __len__(self) -> int:
-        return len(self._index)
-
-    @overload
-    def __getitem__(self, index: SupportsIndex) -> _T_co: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[_T_co]: ...
-    def __getitem__(self, index: SupportsIndex | slice) -> Any:
-        if isinstance(index, slice):
-            return self._index.read(range(len(self))[index], self._message_type)
-        return self._index.get(index, self._message_type)
-
-    def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[_T_co]:
-        """The records at these positions, which are read in the order that suits the files."""
-        return self._index.read(indices, self._message_type)
-
-    _getitems = __getitems__  # Grain's name for it.
+    def _getitems(self, indices: Iterable[SupportsIndex]) -> list[_T_co]:
+        """Grain's name for `__getitems__`."""
+        return self.__getitems__(indices)
 
     def __iter__(self) -> Iterator[_T_co]:
         count, size_bytes = len(self), sum(file.size_bytes for file in self._files.files)
@@ -121,6 +108,9 @@ class RecordSource(Sequence[_T_co]):
         more = f" and {len(others):,} more ({digest:08x})" if others else ""
         kind = self._message_type.get_descriptor().full_name if self._message_type else "bytes"
         return f"RecordSource({first!r}{more}, {len(self):,} records, {kind})"
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        return super().__reduce_ex__(2)  # The older protocols would pickle the native base.
 
     def __getstate__(self) -> dict[str, Any]:
         files, compression, limits = self._files
@@ -142,6 +132,7 @@ class RecordSource(Sequence[_T_co]):
         vars(self).update(state)
         self._files = Files(files, compression, limits)
         self._index = self._files.indexed(layouts)
+        self._open(self._index, self._message_type)
 
 
 def parts_of(source: RecordSource[Any]) -> tuple[Files, _native.RecordIndex]:

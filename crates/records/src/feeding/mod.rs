@@ -9,7 +9,7 @@ use tfmsg_storage::checksum::masked_crc32c;
 use tfmsg_wire::{Error, Result, memory, parallel};
 
 use crate::examples::{ArrayParser, Arrays, Rows};
-use crate::random::{self, RecordIndex};
+use crate::random::{self, Found, RecordIndex};
 use crate::reading::{Input, Pass, Records, Shard};
 use order::{Permutation, Share, mix};
 pub use prefetch::Prefetch;
@@ -137,16 +137,16 @@ fn streamed(
 struct Picked {
     index: Arc<RecordIndex>,
     positions: Vec<u64>,
-    records: Vec<Vec<u8>>,
+    records: Found,
 }
 
 impl Rows for Picked {
     fn count(&self) -> usize {
-        self.records.len()
+        self.positions.len()
     }
 
     fn row(&self, row: usize) -> &[u8] {
-        &self.records[row]
+        self.records.record(row)
     }
 
     fn place_error(&self, error: Error, row: usize) -> Error {
@@ -174,9 +174,10 @@ fn picked(
         let after = position;
         let job: Job<Fed> = Box::new(move || {
             memory::check_room((turns.end - turns.start) as usize * size_of::<u64>())?;
-            let shuffle = seed.map(|seed| Permutation::new(index.count(), seed, after.epoch));
-            let positions: Vec<_> =
-                turns.map(|turn| shuffle.as_ref().map_or(turn, |order| order.get(turn))).collect();
+            let mut positions: Vec<_> = turns.collect();
+            if let Some(seed) = seed {
+                Permutation::new(index.count(), seed, after.epoch).apply(&mut positions);
+            }
             let records = index.read(&positions)?;
             Ok((parser.parse(Box::new(Picked { index, positions, records }))?, after))
         });

@@ -14,9 +14,9 @@ const LEAST_BITS: u32 = 8;
 /// One step of SplitMix64.
 pub fn mix(value: u64) -> u64 {
     let value = value.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let value = (value ^ value >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let value = (value ^ value >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    value ^ value >> 31
+    let value = (value ^ (value >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let value = (value ^ (value >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    value ^ (value >> 31)
 }
 
 /// A shuffle of the numbers below `count` that needs no table: a Feistel network over the next
@@ -39,18 +39,20 @@ impl Permutation {
         Self { count, low_bits: bits / 2, high_bits: bits - bits / 2, keys }
     }
 
-    pub fn get(&self, mut position: u64) -> u64 {
+    /// Replaces each position by the number that stands there.
+    pub fn apply(&self, positions: &mut [u64]) {
         let (low_mask, high_mask) = ((1 << self.low_bits) - 1, (1 << self.high_bits) - 1);
-        loop {
-            let (mut high, mut low) = (position >> self.low_bits, position & low_mask);
+        let mut left: Vec<_> = positions.iter_mut().collect();
+        while !left.is_empty() {
+            // Round by round, so that the processor works on many positions at once.
             for [first, second] in self.keys.as_chunks().0 {
-                high ^= mix(low ^ first) & high_mask;
-                low ^= mix(high ^ second) & low_mask;
+                for position in &mut left {
+                    let (high, low) = (**position >> self.low_bits, **position & low_mask);
+                    let high = high ^ (mix(low ^ first) & high_mask);
+                    **position = (high << self.low_bits) | (low ^ (mix(high ^ second) & low_mask));
+                }
             }
-            position = high << self.low_bits | low;
-            if position < self.count {
-                return position;
-            }
+            left.retain(|position| **position >= self.count);
         }
     }
 }

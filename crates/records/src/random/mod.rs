@@ -4,6 +4,7 @@ mod layout;
 mod offsets;
 mod opening;
 
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
@@ -26,7 +27,7 @@ const REMOTE_RUN_BYTES: u64 = 8 << 20;
 const READS_WORTH_OPENING: usize = 16;
 /// Asking whether a file has changed costs as much as reading a small record, so single reads ask
 /// no more often than this, which is less than it takes to write a file.
-const CHECK_EVERY_NS: u64 = 10_000;
+const CHECK_EVERY_NS: u64 = 20_000;
 
 pub struct RecordIndex {
     pub files: Vec<OpenFile>,
@@ -59,6 +60,19 @@ struct Wanted {
     row: usize,
 }
 
+/// Checked records, in the order in which they were asked for.
+pub struct Found {
+    data: Vec<u8>,
+    places: Vec<Range<usize>>,
+}
+
+impl Found {
+    #[inline]
+    pub fn record(&self, row: usize) -> &[u8] {
+        &self.data[self.places[row].clone()]
+    }
+}
+
 impl RecordIndex {
     pub fn open(
         inputs: Vec<IndexedInput>,
@@ -84,10 +98,12 @@ impl RecordIndex {
         })
     }
 
+    #[inline]
     pub fn count(&self) -> u64 {
         self.starts[self.files.len()]
     }
 
+    #[inline]
     fn find(&self, position: u64, row: usize) -> Wanted {
         let file = self.starts.partition_point(|start| *start <= position) - 1;
         let record = position - self.starts[file];
@@ -96,9 +112,9 @@ impl RecordIndex {
         Wanted { file, record, unit, offset: layout.offsets[unit], row }
     }
 
-    /// The checked records at `positions`, which are all below [`Self::count`].
-    pub fn read(&self, positions: &[u64]) -> Result<Vec<Vec<u8>>> {
-        memory::check_room(positions.len() * (size_of::<Wanted>() + size_of::<Vec<u8>>()))?;
+    /// The records at `positions`, which are all below [`Self::count`].
+    pub fn read(&self, positions: &[u64]) -> Result<Found> {
+        memory::check_room(positions.len() * (size_of::<Wanted>() + size_of::<Range<usize>>()))?;
         let mut wanted: Vec<_> =
             positions.iter().zip(0..).map(|(at, row)| self.find(*at, row)).collect();
         wanted.sort_unstable_by_key(|one| (one.file, one.record));
@@ -107,15 +123,34 @@ impl RecordIndex {
         let are_neighbours = |a: &Wanted, b: &Wanted| {
             a.file == b.file && b.unit - a.unit <= 1 && stretch(a) == stretch(b)
         };
-        let mut records = vec![Vec::new(); positions.len()];
+        // An ArrayRecord file does not tell a record's size, so there the data grows as it comes.
+        let frame_bytes = |one: &Wanted| match &self.files[one.file].layout {
+            Layout { group_size: None, offsets, .. } => {
+                (offsets[one.unit + 1] - one.offset) as usize
+            }
+            _ => 0,
+        };
+        let (mut data, mut places) = (Vec::new(), vec![0..0; positions.len()]);
+        let size_bytes = wanted.iter().map(frame_bytes).fold(0, usize::saturating_add);
+        memory::check_room(size_bytes)?;
+        data.reserve_exact(size_bytes);
+        let mut allowance = Allowance::UNLIMITED;
+        let mut keep = |row: usize, record: &[u8]| -> Result<()> {
+            allowance.reserve(&mut data, record.len())?;
+            places[row] = data.len()..data.len() + record.len();
+            data.extend_from_slice(record);
+            Ok(())
+        };
         if self.is_remote {
             let fetch = |run: &[Wanted]| {
                 let (source, mut found) = (&self.files[run[0].file].source, Vec::new());
-                self.read_runs(source, [run], |row, record| found.push((row, record)))?;
+                self.read_runs(source, [run], |row, record| {
+                    copied(record).map(|copy| found.push((row, copy)))
+                })?;
                 Ok(found)
             };
             let fetched = parallel::map(REQUESTS_AT_ONCE, wanted.chunk_by(are_neighbours), fetch)?;
-            fetched.into_iter().flatten().for_each(|(row, record)| records[row] = record);
+            fetched.into_iter().flatten().try_for_each(|(row, record)| keep(row, &record))?;
         }
         for of_file in wanted.chunk_by(|a, b| a.file == b.file) {
             if !self.is_remote {
@@ -128,19 +163,21 @@ impl RecordIndex {
                     .map_err(|error| self.fault(error, of_file[0]))?;
                 let (source, runs) =
                     (own.as_ref().unwrap_or(&file.source), of_file.chunk_by(are_neighbours));
-                self.read_runs(source, runs, |row, record| records[row] = record)?;
+                self.read_runs(source, runs, &mut keep)?;
             }
             // Records of the same sizes would pass every other check.
             self.check_unchanged(of_file[0])?;
         }
-        Ok(records)
+        Ok(Found { data, places })
     }
 
     /// As [`Self::read`], for one record.
     pub fn get(&self, position: u64) -> Result<Vec<u8>> {
         let (one, mut found) = (self.find(position, 0), Vec::new());
         let file = &self.files[one.file];
-        self.read_runs(&file.source, [&[one][..]], |_, record| found = record)?;
+        self.read_runs(&file.source, [&[one][..]], |_, record| {
+            copied(record).map(|copy| found = copy)
+        })?;
         let now_ns = self.opened.elapsed().as_nanos() as u64;
         if now_ns >= file.check_due_ns.load(Relaxed) {
             self.check_unchanged(one)?;
@@ -155,16 +192,12 @@ impl RecordIndex {
         &self,
         source: &Source,
         runs: impl IntoIterator<Item = &'a [Wanted]>,
-        mut take: impl FnMut(usize, Vec<u8>),
+        mut take: impl FnMut(usize, &[u8]) -> Result<()>,
     ) -> Result<()> {
         let spare = self.spare.try_lock().ok().and_then(|mut spare| spare.pop());
-        let (mut buffers, mut allowance) = (spare.unwrap_or_default(), Allowance::UNLIMITED);
+        let mut buffers = spare.unwrap_or_default();
         for run in runs {
-            self.read_run(source, run, &mut buffers, |row, record| {
-                allowance.spend(record.len() + size_of::<Vec<u8>>())?;
-                take(row, record.to_vec());
-                Ok(())
-            })?;
+            self.read_run(source, run, &mut buffers, &mut take)?;
         }
         if let Ok(mut spare) = self.spare.try_lock() {
             spare.push(buffers);
@@ -250,4 +283,10 @@ impl RecordIndex {
         let stored_bytes = self.files[self.find(position, 0).file].stored_bytes;
         self.limits.for_input(stored_bytes.min(size_bytes as u64))
     }
+}
+
+#[inline]
+fn copied(record: &[u8]) -> Result<Vec<u8>> {
+    let mut allowance = Allowance::UNLIMITED;
+    allowance.spend(record.len()).map(|()| record.to_vec())
 }
