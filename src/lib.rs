@@ -65,7 +65,7 @@ mod _native {
     #[pymodule_export]
     use crate::table::{Stream, Table};
     #[pymodule_export]
-    use crate::trace::{Trace, stated_period_ns};
+    use crate::trace::{Trace, open_piece, stated_period_ns};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

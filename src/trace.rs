@@ -9,6 +9,7 @@ use pyo3::types::PyDict;
 use tfmsg_messages::View;
 use tfmsg_profile::{Argument, ExportFormat, Filter, OpenTrace};
 use tfmsg_table::ColumnType;
+use tfmsg_trace::index::pieces::{Piece, Plan};
 use tfmsg_trace::{Input, OpenOptions, Outline, Selection, StatRequest, TopOptions};
 
 use crate::errors::OrRaise;
@@ -31,15 +32,20 @@ struct Filters {
     start_ps: Option<i64>,
     end_ps: Option<i64>,
     step: Option<i64>,
-    stretches: Option<Vec<(i64, i64)>>,
 }
 
 impl From<Filters> for Filter {
-    fn from(
-        Filters { host, plane, line, name, start_ps, end_ps, step, stretches }: Filters,
-    ) -> Self {
+    fn from(Filters { host, plane, line, name, start_ps, end_ps, step }: Filters) -> Self {
         Self {
-            events: tfmsg_trace::Filter { host, plane, line, name, start_ps, end_ps, stretches },
+            events: tfmsg_trace::Filter {
+                host,
+                plane,
+                line,
+                name,
+                start_ps,
+                end_ps,
+                stretches: None,
+            },
             step,
         }
     }
@@ -80,20 +86,9 @@ impl Trace {
         limits: Option<&Limits>,
         chunk_bytes: Option<std::num::NonZeroU64>,
     ) -> PyResult<Self> {
-        let usual = OpenOptions::default();
-        let options = OpenOptions {
-            threads: threads.unwrap_or(usual.threads),
-            salvage,
-            compression: streams::compression(compression)?,
-            limits: Limits::or_default(limits),
-            chunk_bytes: chunk_bytes.map_or(usual.chunk_bytes, Into::into),
-        };
-        let input = |(source, host, may_be_empty): (PyRef<Source>, _, _)| Input {
-            source: source.0.clone(),
-            host,
-            may_be_empty,
-        };
-        let inputs = inputs.into_iter().map(input).collect();
+        let mut options = open_options(salvage, threads, compression, limits)?;
+        options.chunk_bytes = chunk_bytes.map_or(options.chunk_bytes, Into::into);
+        let inputs = as_inputs(inputs);
         released(py, || OpenTrace::open(inputs, options)).map(Self)
     }
 
@@ -150,27 +145,32 @@ impl Trace {
             .into_bound_py_any(py)
     }
 
-    #[pyo3(signature = (filters, stats, nesting, part = None))]
     fn events(
         &self,
         py: Python,
         filters: Filters,
         stats: Vec<(String, Option<String>)>,
         nesting: bool,
-        part: Option<(usize, usize)>,
     ) -> PyResult<Table> {
         let stats = stat_requests(stats)?;
-        self.chosen(py, filters, |trace, selection| trace.events(selection, &stats, nesting, part))
+        self.chosen(py, filters, |trace, selection| trace.events(selection, &stats, nesting, None))
             .map(Table)
     }
 
-    fn stat_type_bits(
+    /// For each of about `count` pieces: the inputs that it reads, and what `open_piece` takes.
+    fn plan(
         &self,
         py: Python,
         filters: Filters,
-        names: Vec<String>,
-    ) -> PyResult<Vec<u32>> {
-        self.chosen(py, filters, |trace, selection| trace.stat_type_bits(&selection, &names))
+        nesting: bool,
+        count: std::num::NonZeroUsize,
+        stored_bytes: Vec<u64>,
+    ) -> PyResult<Vec<(Vec<usize>, Plan)>> {
+        let plans = self.chosen(py, filters, |trace, selection| {
+            trace.plan(&selection, nesting, count.get(), &stored_bytes)
+        })?;
+        let with_inputs = |plan: Plan| (plan.0.iter().map(|file| file.0).collect(), plan);
+        Ok(plans.into_iter().map(with_inputs).collect())
     }
 
     fn check(&self, py: Python) -> PyResult<LossFields> {
@@ -255,6 +255,60 @@ pub fn stated_period_ns(
 ) -> PyResult<(Option<i64>, Option<i64>)> {
     let limits = Limits::or_default(limits);
     released(py, || tfmsg_trace::stated_period_ns(&source.0, limits))
+}
+
+/// A piece's events or, with no `stats`, its stats. `name` is the filter on the events' names.
+#[pyfunction]
+#[pyo3(signature = (inputs, plan, name, stats, nesting, *, salvage, threads, compression, limits))]
+#[expect(clippy::too_many_arguments, reason = "most are Python's keywords")]
+pub fn open_piece(
+    py: Python,
+    inputs: Vec<(PyRef<Source>, String, bool)>,
+    plan: Plan,
+    name: Option<Vec<String>>,
+    stats: Option<Vec<(String, Option<String>)>>,
+    nesting: bool,
+    salvage: bool,
+    threads: Option<usize>,
+    compression: Option<&str>,
+    limits: Option<&Limits>,
+) -> PyResult<Table> {
+    let (inputs, options) =
+        (as_inputs(inputs), open_options(salvage, threads, compression, limits)?);
+    let stats = stats.map(stat_requests).transpose()?;
+    let open = || {
+        let Piece { trace, selection, corrections } = Piece::open(inputs, options, plan, name)?;
+        match stats {
+            Some(stats) => Arc::new(trace).events(selection, &stats, nesting, Some(corrections)),
+            None => Arc::new(trace).stats(selection),
+        }
+    };
+    released(py, open).map(Table)
+}
+
+fn as_inputs(inputs: Vec<(PyRef<Source>, String, bool)>) -> Vec<Input> {
+    let input = |(source, host, may_be_empty): (PyRef<Source>, _, _)| Input {
+        source: source.0.clone(),
+        host,
+        may_be_empty,
+    };
+    inputs.into_iter().map(input).collect()
+}
+
+fn open_options(
+    salvage: bool,
+    threads: Option<usize>,
+    compression: Option<&str>,
+    limits: Option<&Limits>,
+) -> PyResult<OpenOptions> {
+    let usual = OpenOptions::default();
+    Ok(OpenOptions {
+        threads: threads.unwrap_or(usual.threads),
+        salvage,
+        compression: streams::compression(compression)?,
+        limits: Limits::or_default(limits),
+        ..usual
+    })
 }
 
 fn stat_requests(stats: Vec<(String, Option<String>)>) -> PyResult<Vec<StatRequest>> {

@@ -293,13 +293,11 @@ class Trace:
         self, filters: _Filters, most: int
     ) -> tuple[int, tuple[int, int] | None, tuple[Table, int], tuple[Table, int]]: ...
     def events(
-        self,
-        filters: _Filters,
-        stats: list[tuple[str, str | None]],
-        nesting: bool,
-        part: tuple[int, int] | None = None,
+        self, filters: _Filters, stats: list[tuple[str, str | None]], nesting: bool
     ) -> Table: ...
-    def stat_type_bits(self, filters: _Filters, names: list[str]) -> list[int]: ...
+    def plan(
+        self, filters: _Filters, nesting: bool, count: int, stored_bytes: list[int]
+    ) -> list[tuple[list[int], object]]: ...
     def check(self) -> list[_Loss]: ...
     def stats(self, filters: _Filters) -> Table: ...
     def top(
@@ -409,6 +407,18 @@ class RecordSink:
 def write_examples(
     capsule: object, sequences: bool, left_out: list[str], file: IO[bytes], compression: str | None
 ) -> int: ...
+def open_piece(
+    inputs: list[tuple[Source, str, bool]],
+    plan: object,
+    name: list[str] | None,
+    stats: list[tuple[str, str | None]] | None,
+    nesting: bool,
+    *,
+    salvage: bool,
+    threads: int | None,
+    compression: str | None,
+    limits: Limits | None,
+) -> Table: ...
 def stated_period_ns(source: Source, limits: Limits | None) -> tuple[int | None, int | None]: ...
 def holds_records(source: Source) -> bool: ...
 def summarize_scalars(scalars: Table) -> Table: ...

@@ -88,7 +88,7 @@ def test_the_steps_of_a_device_win_over_those_of_another_host(tmp_path):
 
 @pytest.mark.parametrize(
     ("query", "text", "count"),
-    [({"host": "z"}, "no host", 0), ({"step": 9}, "no step 9", 0), ({"stats": ["x"]}, "'x'", 8)],
+    [({"host": "z"}, "no host", 0), ({"step": 9}, "no step 9", 0), ({"stats": ["x"]}, '"x"', 8)],
 )
 def test_what_no_file_has_is_warned_of(fleet, query, text, count):
     with pytest.warns(UserWarning, match=text):
@@ -136,13 +136,13 @@ def test_nesting_is_found_only_where_it_is_used(fleet, monkeypatch):
         assert "self_ps" in decoded
 
 
-def test_a_remote_trace_is_fetched_at_most_once_by_each_worker(tmp_path):
+def test_a_small_remote_trace_is_fetched_once_to_plan_and_once_by_each_task(tmp_path):
     with s3_server.running(tmp_path) as s3:
         url = s3.put(f"{s3.new_bucket()}/sample.xplane.pb", SAMPLE.read_bytes())
         frame = read_trace_events(url, events_per_partition=50, storage_options=s3.options)
         assert frame.npartitions > 2
         assert_same(frame, tfmsg.open_trace(SAMPLE).events())
-        assert len(s3.downloads(url)) in (1, 2)
+        assert len(s3.downloads(url)) == 1 + frame.npartitions
 
 
 def test_a_file_that_changes_is_refused_until_it_is_read_anew(fleet, tmp_path):
@@ -160,7 +160,7 @@ def test_an_export_beside_its_source_is_not_counted_again(tmp_path):
         assert read_trace_events(tmp_path).name.compute().tolist() == ["one", "two"]
 
 
-def test_a_trace_of_the_same_size_is_not_taken_for_the_one_kept_open():
+def test_a_trace_of_the_same_size_is_not_taken_for_the_earlier_one():
     with http_server.running() as server, dask.config.set(scheduler="sync"):
         for name in ("old", "new"):
             data = space_of(line(event(name))).SerializeToString()

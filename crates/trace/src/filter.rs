@@ -145,6 +145,12 @@ impl Selection {
         self.stretches = if stretches.len() > 1 { stretches } else { Vec::new() };
     }
 
+    /// Its time, as [`Filter::stretches`] takes it.
+    pub fn stretches(&self) -> Option<Vec<(i64, i64)>> {
+        let has_gaps = !self.stretches.is_empty();
+        self.window.map(|whole| if has_gaps { self.stretches.clone() } else { vec![whole] })
+    }
+
     /// Whether every event of a chosen line is chosen.
     pub fn takes_whole_lines(&self) -> bool {
         self.names.is_none() && self.window.is_none()

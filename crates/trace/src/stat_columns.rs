@@ -132,15 +132,6 @@ impl Trace {
         Ok(if is_whole { self.stat_types.get_or_init(|| all).clone() } else { all })
     }
 
-    /// For each stat, the bits of its `StatTypes`.
-    pub fn stat_type_bits(&self, selection: &Selection, names: &[String]) -> Result<Vec<u32>> {
-        let kinds = if names.is_empty() { Vec::new() } else { self.stat_types(selection)? };
-        Ok(names
-            .iter()
-            .map(|name| self.names.stats.id(name).map_or(0, |id| kinds[id as usize].bits.into()))
-            .collect())
-    }
-
     /// `taken` are the names of the table's other columns.
     pub(crate) fn stat_columns(
         &self,

@@ -31,4 +31,4 @@ def checked(filters: Mapping[str, object]) -> dict[str, object]:
     globs = {
         key: None if filters.get(key) is None else strings(key, filters[key]) for key in _GLOBS
     }
-    return {**globs, **{key: integer(key, filters.get(key)) for key in _NUMBERS}, "stretches": None}
+    return {**globs, **{key: integer(key, filters.get(key)) for key in _NUMBERS}}

@@ -1,4 +1,4 @@
-"""`Opened`: what lies behind a `Trace`, for the commands, the report and Dask."""
+"""`Opened`: what lies behind a `Trace`, for the commands and the report."""
 
 from typing import Any, NamedTuple
 

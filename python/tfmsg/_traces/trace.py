@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 from warnings import warn
@@ -15,6 +16,7 @@ from tfmsg._table import Table
 from tfmsg._traces import files as trace_files
 from tfmsg._traces.filters import Filters, checked
 from tfmsg._traces.opened import Opened
+from tfmsg._traces.partitions import Events
 from tfmsg._traces.runs import Fetched
 
 if TYPE_CHECKING:
@@ -89,6 +91,12 @@ class Trace:
     def _table(self, table: _native.Table) -> Table:
         return Table(table, self._found.files, stacklevel=4)
 
+    def _divisible(self, table: _native.Table, *query: Any) -> Table:
+        """`query` is the filters, the stats and the nesting, as `Events` holds them."""
+        options = {**self._options, "threads": integer("threads", self._options["threads"])}
+        whole = Events(self._found.files, [], options, *query)
+        return Table(table, whole.files, 4, functools.partial(whole.divide, self._open))
+
     def _analysis(self, name: str, filters: Filters, **arguments: object) -> Table:
         """A table of `crates/profile/src/analysis`."""
         table = self._open.table(name, checked(filters), arguments)
@@ -160,11 +168,15 @@ class Trace:
 
         >>> trace.events(plane="/device:*", stats={"hlo_op": "string", "flops": "int64"})
         """
-        return self._table(self._open.events(checked(filters), stat_requests(stats), nesting))
+        chosen, requests = checked(filters), stat_requests(stats)
+        return self._divisible(
+            self._open.events(chosen, requests, nesting), chosen, requests, nesting
+        )
 
     def stats(self, **filters: Unpack[Filters]) -> Table:
         """A row for each stat of each event: its own, then its metadata's."""
-        return self._table(self._open.stats(checked(filters)))
+        chosen = checked(filters)
+        return self._divisible(self._open.stats(chosen), chosen, None, False)
 
     def stat_names(self, **filters: Unpack[Filters]) -> Table:
         """A row for each stat of the chosen events and planes: its type, count and an example.
@@ -430,4 +442,4 @@ def opened(trace: Trace) -> Opened:
 
 def stat_requests(stats: Iterable[str] | Mapping[str, str | None]) -> list[tuple[str, str | None]]:
     types = stats if isinstance(stats, Mapping) else {}
-    return [(name, types.get(name)) for name in strings("stats", stats)]
+    return [(name, types.get(name)) for name in dict.fromkeys(strings("stats", stats))]

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import pickle
 import sys
 import uuid
 from typing import Any
@@ -17,19 +18,24 @@ class _Task:
     """Dask names a task for its arguments, so a new version of a file must be a new argument."""
 
     piece: Piece
-    token: str = dataclasses.field(repr=False)
+    token: str
+
+    def __repr__(self) -> str:
+        return f"Piece({', '.join(file.name for file in self.piece.files)})"
 
     def __dask_tokenize__(self) -> str:
         return self.token
 
 
-def _task(piece: Piece) -> _Task:
+def _task(piece: Any, options: dict[str, object]) -> _Task:
     # Where the store tells no version, no result of an earlier call may be used again.
     files = [
         (f.address, f.storage_options, f.status[1:3] if f.status.version else uuid.uuid4())
         for f in piece.files
     ]
-    return _Task(piece, need("dask.base", "dask").tokenize(files, piece[1:]))  # type: ignore[index]
+    piece = piece._replace(options=piece.options | options)
+    rest = pickle.dumps(piece._replace(files=[]))
+    return _Task(piece, need("dask.base", "dask").tokenize(files, rest))
 
 
 def _read(task: _Task, columns: list[str]) -> Any:
@@ -44,10 +50,13 @@ def _read(task: _Task, columns: list[str]) -> Any:
     return _to_frame((rows.rename_columns(piece.columns) if columns else rows).select(columns))
 
 
-def as_frame(table: Table, count: int, name: str) -> Any:
-    """Each of about `count` partitions decodes only the columns that a computation uses."""
+def as_frame(table: Table, count: int, name: str, **options: object) -> Any:
+    """Each of about `count` partitions decodes only the columns that a computation uses.
+
+    `options` take the place of the reader's own in the tasks.
+    """
     frames, pyarrow = need("dask.dataframe", "dask"), need("pyarrow", "dask")
-    tasks = [_task(piece_of(partition)) for partition in table.partitions(count)]
+    tasks = [_task(piece_of(partition), options) for partition in table.partitions(count)]
     meta = _to_frame(pyarrow.schema(table.schema).empty_table())
     return frames.from_map(_read, tasks, meta=meta, label=name)
 

@@ -10,6 +10,7 @@ mod guess;
 mod names;
 mod outline;
 mod period;
+pub mod pieces;
 mod plain;
 mod planes;
 

@@ -13,6 +13,7 @@ use super::numbers::{Constants, Numbers};
 use crate::dictionary::Dictionary;
 use crate::event::Event;
 use crate::filter::Selection;
+use crate::index::pieces::{Corrections, correct};
 use crate::model::{Names, Trace};
 use crate::nesting::Nesting;
 use crate::scan::{Decoded, Scratch};
@@ -51,6 +52,7 @@ struct EventsQuery {
     stats: StatColumns,
     /// Found by the first pass that needs it, and kept for later ones.
     nesting: Option<OnceLock<Nesting>>,
+    corrections: Corrections,
     schema: SchemaRef,
     /// The chunks of each batch.
     batches: Vec<Vec<usize>>,
@@ -59,13 +61,13 @@ struct EventsQuery {
 }
 
 impl Trace {
-    /// `part` is `(i, n)`: the i-th of n consecutive parts of the rows.
+    /// `corrections` are a piece's, for the lines of which it has only a part.
     pub fn events(
         self: &Arc<Self>,
-        mut selection: Selection,
+        selection: Selection,
         stats: &[StatRequest],
         nesting: bool,
-        part: Option<(usize, usize)>,
+        corrections: Option<Corrections>,
     ) -> Result<Table> {
         let stats = self.stat_columns(&selection, stats, &EVENT_COLUMNS)?;
         let field = |name: &&str| {
@@ -84,13 +86,7 @@ impl Trace {
             .chain(nested.iter().filter(|_| nesting).map(field));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let notes = [selection.notes.clone(), stats.notes.clone()].concat();
-        let mut chunks = self.chunks_of(&selection.lines);
-        if let Some((index, count)) = part {
-            let bound = |index: usize| chunks.len() * index.min(count) / count.max(1);
-            chunks = chunks[bound(index)..bound(index + 1)].to_vec();
-            selection.lines = chunks.iter().map(|chunk| self.chunks[*chunk].line).collect();
-            selection.lines.dedup();
-        }
+        let chunks = self.chunks_of(&selection.lines);
         let Names { hosts, planes, lines, events, long_names, .. } = &self.names;
         let names = [hosts, planes, lines, events, long_names].map(Dictionary::len).iter().sum();
         let batches = self.batches_of(chunks, EVENTS_PER_BATCH, names)?;
@@ -100,6 +96,7 @@ impl Trace {
             selection,
             stats,
             nesting,
+            corrections: corrections.unwrap_or_default(),
             schema: schema.clone(),
             batches,
             constant_keys: Constants::default(),
@@ -108,7 +105,15 @@ impl Trace {
         let open = move || {
             if let Some(nesting) = query.nesting.as_ref().filter(|nesting| nesting.get().is_none())
             {
-                let _ = nesting.set(Nesting::find(&query.trace, &query.selection.lines)?);
+                let is_cut = |line: usize| {
+                    query.trace.lines[line]
+                        .chunks
+                        .clone()
+                        .any(|at| query.corrections.contains_key(&at))
+                };
+                let mut lines = query.selection.lines.clone();
+                lines.retain(|line| !is_cut(*line));
+                let _ = nesting.set(Nesting::find(&query.trace, &lines)?);
             }
             let query = query.clone();
             Ok(in_rounds(query.trace.threads, query.batches.len(), move |scratch, index| {
@@ -131,7 +136,8 @@ impl Trace {
             (scale * events, MOST_BYTES_PER_BATCH.min(scale as u64 * BYTES_PER_BATCH));
         let mut batches: Vec<Vec<usize>> = Vec::new();
         let (mut rows, mut size_bytes) = (0, 0);
-        for index in chunks {
+        // A chunk with no bytes stands for events of another piece.
+        for index in chunks.into_iter().filter(|index| !self.chunks[*index].bytes.is_empty()) {
             match batches.last_mut() {
                 Some(last) if rows < events && size_bytes < most_bytes => last.push(index),
                 _ => {
@@ -245,9 +251,10 @@ impl EventsQuery {
         columns.plane.repeat(chunk.plane.name as i32, rows.len());
         columns.line.repeat(chunk.line.name as i32, rows.len());
         columns.line_id.repeat(chunk.line.header.id, rows.len());
-        if let Some(nested) =
+        if let Some(mut nested) =
             self.nesting.as_ref().and_then(OnceLock::get).map(|nesting| nesting.of(chunk))
         {
+            self.corrections.get(&chunk.index).inspect(|own| correct(&mut nested, own));
             columns.self_ps.extend(rows.iter().map(|row| nested[*row].0));
             columns.depth.extend(rows.iter().map(|row| i64::from(nested[*row].1)));
         }
