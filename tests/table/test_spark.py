@@ -49,7 +49,7 @@ def test_spark_gives_the_rows_of_a_local_read(tmp_path, monkeypatch):
     rows.append({"label": 7, "title": None, "tokens": None})
     (fleet := tmp_path / "fleet").mkdir()
     for host, start_ns in (("a", EPOCH_NS + 5), ("b", EPOCH_NS)):
-        events = line(event("step", 0, 1000), event("add", 100, 200, hlo_op=host))
+        events = line(event("step", 0, 1000), event("add", 100, 200, hlo_op=2**63 + 1))
         space = space_of(events, start_time_ns=start_ns)
         (fleet / f"{host}.xplane.pb").write_bytes(space.SerializeToString())
     local = tfmsg.open_trace(fleet).events(stats=["hlo_op"], nesting=True).to_pylist()
