@@ -14,7 +14,7 @@ from benchmarks.measure import ROOT
 GROUPS = (
     *("command", "top", "reading", "events", "whole"),
     *("grown", "linear", "growth", "remote", "startup"),
-    *("small", "builders", "depth", "formats"),
+    *("small", "builders", "depth", "formats", "pb2"),
     *("ops", "diagnose", "efficiency", "report", "export", "grown_export"),
     *("examples", "feeding", "records", "scalars", "model"),
 )

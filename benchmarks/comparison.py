@@ -26,7 +26,7 @@ def compare(job: str, ours: Result, peer_name: str, peer: Result, *targets: Targ
 
 
 def faster(times: float) -> Target:
-    text = "as fast" if times == 1 else f"{times:g}× faster"
+    text = "as fast" if times == 1 else f"{times:g}× {'faster' if times > 1 else 'as fast'}"
     return Target(text, lambda ours, peer: ours.seconds * times <= peer.seconds)
 
 

@@ -213,6 +213,21 @@ pub fn attribute(text: String) -> PyErr {
 }
 
 #[cold]
+pub fn runtime(text: String) -> PyErr {
+    PyRuntimeError::new_err(text)
+}
+
+#[cold]
+pub fn not_implemented(text: impl Into<String>) -> PyErr {
+    pyo3::exceptions::PyNotImplementedError::new_err(text.into())
+}
+
+#[cold]
+pub fn warn_of_future(py: Python, text: &std::ffi::CStr) -> PyResult<()> {
+    PyErr::warn(py, &py.get_type::<pyo3::exceptions::PyFutureWarning>(), text, 1)
+}
+
+#[cold]
 pub fn buffer(text: String) -> PyErr {
     PyBufferError::new_err(text)
 }

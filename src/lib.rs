@@ -47,6 +47,11 @@ mod _native {
     #[pymodule_export]
     use crate::limits::Limits;
     #[pymodule_export]
+    use crate::message::pb2::{
+        MapContainer, MutableMessage, RepeatedContainer, frozen, merge_text, mutable_type,
+        print_json,
+    };
+    #[pymodule_export]
     use crate::message::{
         Builder, MapView, Message, MessageOrBuilder, SequenceView, UnknownFieldSet, decode_head,
         describe_enum, describe_message, encode_varint, enum_type, enum_types, message_type,

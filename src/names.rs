@@ -14,6 +14,7 @@ pub static LIMIT_ERROR: Name = name("tfmsg._errors", "LimitError");
 pub static AS_LOSSES: Name = name("tfmsg._losses", "as_losses");
 pub static LOAD_MESSAGE: Name = name("tfmsg._pickles", "load_message");
 pub static LOAD_BUILDER: Name = name("tfmsg._pickles", "load_builder");
+pub static LOAD_MUTABLE: Name = name("tfmsg._pickles", "load_mutable");
 pub static LOAD_UNKNOWN_FIELDS: Name = name("tfmsg._pickles", "load_unknown_fields");
 pub static PACK: Name = name("tfmsg._messages.any", "pack");
 pub static UNPACK: Name = name("tfmsg._messages.any", "unpack");
@@ -32,6 +33,9 @@ pub static ADD_ENTRY: Name = name("tfmsg._messages.maps", "add_entry");
 pub static REPLACE_ENTRY: Name = name("tfmsg._messages.maps", "replace_entry");
 pub static SET_ENTRIES: Name = name("tfmsg._messages.maps", "set_entries");
 pub static UNKNOWN_BUILDER: Name = name("tfmsg._messages.unknown_fields", "UnknownFieldSetBuilder");
+pub static FURNISH: Name = name("tfmsg.pb2._classes", "furnish");
+pub static ENTRY_CLASS: Name = name("tfmsg.pb2._entries", "entry_class");
+pub static CATCHABLE: Name = name("tfmsg.pb2._google", "catchable");
 pub static CLASS_METHOD: Name = name("builtins", "classmethod");
 pub static KEYS_VIEW: Name = name("collections.abc", "KeysView");
 pub static VALUES_VIEW: Name = name("collections.abc", "ValuesView");
@@ -39,6 +43,7 @@ pub static ITEMS_VIEW: Name = name("collections.abc", "ItemsView");
 pub static ENUM: Name = name("enum", "Enum");
 pub static INT_ENUM: Name = name("enum", "IntEnum");
 pub static RAW_FILE: Name = name("io", "RawIOBase");
+pub static ARRAY: Name = name("numpy", "array");
 
 /// A name in a module, which is imported when the name is first needed.
 pub struct Name {

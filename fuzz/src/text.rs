@@ -5,8 +5,14 @@ use tfmsg_wire::Limits;
 
 use crate::messages::{SAMPLES, check_round_trips, split_type, type_prefix};
 
-const JSON: json::PrintOptions =
-    json::PrintOptions { indent: None, declared_names: false, refuses_unknown: false };
+const JSON: json::PrintOptions = json::PrintOptions {
+    indent: None,
+    declared_names: false,
+    refuses_unknown: false,
+    numbers_enums: false,
+    prints_defaults: false,
+    unquotes_integers: false,
+};
 
 fn from_json(id: usize, text: &str) -> tfmsg_wire::Result<Shared> {
     let options = json::ParseOptions { limits: Limits::default(), ignore_unknown_fields: false };

@@ -74,7 +74,7 @@ def __getattr__(name: str) -> object:
     value: object
     if name == "__all__":
         value = [name for name in __dir__() if not name.startswith("_")]
-    elif name in ("protos", "dask"):
+    elif name in ("protos", "dask", "pb2"):
         value = __import__(f"tfmsg.{name}", fromlist=[name])
     elif name in _LAZY:
         value = getattr(__import__(f"tfmsg.{_LAZY[name]}", fromlist=[name]), name)

@@ -17,6 +17,10 @@ def load_builder(full_name: str, data: bytes) -> _native.Builder:
     return load_message(full_name, data).to_builder()
 
 
+def load_mutable(full_name: str, data: bytes) -> _native.MutableMessage:
+    return _native.mutable_type(full_name).from_protobuf(load_message(full_name, data))
+
+
 def load_unknown_fields(data: bytes) -> _native.UnknownFieldSet:
     return _native.UnknownFieldSet.parse(data)
 

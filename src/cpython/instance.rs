@@ -6,32 +6,32 @@
 
 use std::marker::PhantomData;
 
+use pyo3::PyTypeInfo;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
-use crate::message::Native;
 use crate::{Object, errors};
 
 const HEADER_BYTES: usize = size_of::<PyObject>();
 
-/// A class whose objects each hold a `T`. Only `slots::subclass` makes one.
+/// A class whose objects each hold a `T`. Only `slots::derive` makes one.
 pub struct Class<T>(pub(super) Py<PyType>, pub(super) PhantomData<T>);
 
-impl<T: Native> Class<T> {
+impl<T> Class<T> {
     pub fn object<'py>(&self, py: Python<'py>) -> Object<'py> {
         self.0.bind(py).clone().into_any()
     }
 
     #[inline]
     pub fn make<'py>(&self, py: Python<'py>, value: T) -> PyResult<Object<'py>> {
-        // SAFETY: the class is from `slots::subclass::<T>`.
+        // SAFETY: the class is from `slots::derive::<T>`.
         unsafe { make(self.0.bind(py), value) }
     }
 }
 
 /// Checks that pyo3's object has the collector's header, and holds a `T` and nothing else.
-pub(super) fn check_layout<T: Native>(py: Python) -> PyResult<()> {
+pub(super) fn check_layout<T: PyTypeInfo>(py: Python) -> PyResult<()> {
     let size_bytes: usize = py.get_type::<T>().getattr("__basicsize__")?.extract()?;
     let flags: std::ffi::c_ulong = py.get_type::<T>().getattr("__flags__")?.extract()?;
     let fits = size_bytes == HEADER_BYTES + size_of::<T>() && flags & ffi::Py_TPFLAGS_HAVE_GC != 0;
@@ -39,7 +39,7 @@ pub(super) fn check_layout<T: Native>(py: Python) -> PyResult<()> {
 }
 
 /// # Safety
-/// `class` must be from `slots::subclass::<T>`.
+/// `class` must be from `slots::derive::<T>`.
 #[inline]
 pub(super) unsafe fn make<'py, T>(class: &Bound<'py, PyType>, value: T) -> PyResult<Object<'py>> {
     // SAFETY: the GIL is held, and the class has passed `check_layout`. The object is left

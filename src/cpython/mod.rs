@@ -2,6 +2,7 @@
 
 pub mod buffer;
 pub mod capsules;
+pub mod handles;
 pub mod instance;
 pub mod memory;
 pub mod objects;

@@ -8,6 +8,7 @@ use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 
+use pyo3::PyTypeInfo;
 use pyo3::ffi::{self, Py_ssize_t, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::{PyTuple, PyType};
@@ -33,51 +34,79 @@ pub fn subclass<T: Native>(
     message_type: &'static MessageType,
     furnish: impl FnOnce(&Bound<PyType>) -> PyResult<()>,
 ) -> PyResult<Class<T>> {
-    instance::check_layout::<T>(py)?;
-    let property = |field: &'static Field| ffi::PyGetSetDef {
-        name: forever(field.name),
-        get: Some(get::<T>),
-        set: Some(set::<T>),
-        doc: forever(SCHEMA.field_doc(message_type, field)),
-        closure: std::ptr::from_ref(field).cast_mut().cast(),
-    };
-    let method = |(index, method): (usize, &Method)| ffi::PyMethodDef {
-        ml_name: forever(&*method.name),
-        ml_meth: ffi::PyMethodDefPointer {
-            PyCFunctionFastWithKeywords: ENTRY_POINTS[index / 32][index % 32],
-        },
+    let define = |name: &str, function, doc: String| ffi::PyMethodDef {
+        ml_name: forever(name),
+        ml_meth: ffi::PyMethodDefPointer { PyCFunctionFastWithKeywords: function },
         ml_flags: ffi::METH_FASTCALL | ffi::METH_KEYWORDS,
-        ml_doc: forever(format!(
-            "{}\n--\n\n{}",
-            members::text_signature(method),
-            method.doc(&SCHEMA, message_type)
-        )),
+        ml_doc: forever(doc),
     };
-    // An entry that CPython is not shown leads from the class back to its type: see `type_of`.
-    let closure = std::ptr::from_ref(message_type).cast_mut().cast();
-    let hidden = ffi::PyGetSetDef { closure, ..Default::default() };
-    let properties = message_type.fields.iter().map(property).chain([Default::default()]);
-    let properties: Vec<_> = [hidden].into_iter().chain(properties).collect();
+    let method = |(index, method): (usize, &Method)| {
+        let (signature, doc) = (members::text_signature(method), method.doc(&SCHEMA, message_type));
+        define(
+            &method.name,
+            ENTRY_POINTS[index / 32][index % 32],
+            format!("{signature}\n--\n\n{doc}"),
+        )
+    };
     let methods = members::methods(message_type).iter().enumerate();
     let methods = methods.filter(|(_, method)| T::IS_BUILDER || !method.operation.needs_builder());
-    let methods: Vec<_> = methods.map(method).chain([ffi::PyMethodDef::zeroed()]).collect();
-    let mut slots = [
-        (ffi::Py_tp_getset, properties.leak().as_mut_ptr().wrapping_add(1).cast()),
+    let replace = (!T::IS_BUILDER).then(|| define("replace", replace, members::REPLACE_DOC.into()));
+    let methods: Vec<_> =
+        methods.map(method).chain(replace).chain([ffi::PyMethodDef::zeroed()]).collect();
+    let own = [
+        (ffi::Py_tp_getset, properties(message_type, get::<T>, set::<T>)),
         (ffi::Py_tp_methods, methods.leak().as_mut_ptr().cast()),
-        (ffi::Py_tp_dealloc, DEALLOCATORS[usize::from(T::IS_BUILDER)] as *mut c_void),
         (ffi::Py_tp_new, construct::<T> as *mut c_void),
-        (0, null_mut()),
-    ]
-    .map(|(slot, pfunc)| ffi::PyType_Slot { slot, pfunc });
-    let name = if T::IS_BUILDER { "Builder" } else { message_type.name() };
+    ];
+    let name = format!("tfmsg.{}", if T::IS_BUILDER { "Builder" } else { message_type.name() });
+    // SAFETY: each function is for objects that hold a `T`, and the methods end in a zeroed entry.
+    unsafe { derive(py, name, DEALLOCATORS[usize::from(T::IS_BUILDER)], &own, furnish) }
+}
+
+/// The table of a property for each field, which is the closure that `get` and `set` are given.
+pub(super) fn properties(
+    of: &'static MessageType,
+    get: ffi::getter,
+    set: ffi::setter,
+) -> *mut c_void {
+    let property = |field: &'static Field| ffi::PyGetSetDef {
+        name: forever(field.name),
+        get: Some(get),
+        set: Some(set),
+        doc: forever(SCHEMA.field_doc(of, field)),
+        closure: std::ptr::from_ref(field).cast_mut().cast(),
+    };
+    // An entry that CPython is not shown leads from the class back to its type: see `type_of`.
+    let closure = std::ptr::from_ref(of).cast_mut().cast();
+    let hidden = ffi::PyGetSetDef { closure, ..Default::default() };
+    let properties = of.fields.iter().map(property).chain([Default::default()]);
+    let properties: Vec<_> = [hidden].into_iter().chain(properties).collect();
+    properties.leak().as_mut_ptr().wrapping_add(1).cast()
+}
+
+/// Makes a subclass of `T`'s class, which has none of its own. After `furnish` it is immutable.
+///
+/// # Safety
+/// `free` must be `instance::free::<T>`. The slots must suit a `T`, and point to what is never freed.
+pub(super) unsafe fn derive<T: PyTypeInfo>(
+    py: Python,
+    name: String,
+    free: ffi::destructor,
+    own: &[(c_int, *mut c_void)],
+    furnish: impl FnOnce(&Bound<PyType>) -> PyResult<()>,
+) -> PyResult<Class<T>> {
+    instance::check_layout::<T>(py)?;
+    let last = [(ffi::Py_tp_dealloc, free as *mut c_void), (0, null_mut())];
+    let slots = own.iter().chain(&last).map(|&(slot, pfunc)| ffi::PyType_Slot { slot, pfunc });
+    let mut slots: Vec<_> = slots.collect();
     let mut spec = ffi::PyType_Spec {
-        name: forever(format!("tfmsg.{name}")),
+        name: forever(name),
         basicsize: 0,
         itemsize: 0,
         flags: ffi::Py_TPFLAGS_DEFAULT as _,
         slots: slots.as_mut_ptr(),
     };
-    // SAFETY: the tables end in zeroed entries and are never freed. A size of 0 is the base's.
+    // SAFETY: the caller's promise. A size of 0 is the base's.
     let class = unsafe {
         let class = ffi::PyType_FromSpecWithBases(&mut spec, T::type_object_raw(py).cast());
         Bound::from_owned_ptr_or_err(py, class)?.cast_into()?
@@ -105,6 +134,20 @@ fn freeze(class: &Bound<PyType>) {
     }
 }
 
+/// The message or the builder that the object is. This is faster than a cast, which walks the bases.
+#[inline]
+pub fn native<'a>(object: &'a Bound<PyAny>) -> (Option<&'a Message>, Option<&'a Builder>) {
+    // SAFETY: a class with one of these deallocators is from `subclass`, for that type.
+    unsafe {
+        let free = ffi::PyType_GetSlot(object.get_type_ptr(), ffi::Py_tp_dealloc);
+        let is = |index: usize| DEALLOCATORS[index] as *mut c_void == free;
+        (
+            is(0).then(|| object.cast_unchecked::<Message>().get()),
+            is(1).then(|| object.cast_unchecked::<Builder>().get()),
+        )
+    }
+}
+
 /// The type that a class of messages or of builders is for.
 #[inline]
 pub fn type_of_class(class: &Bound<PyType>) -> PyResult<&'static MessageType> {
@@ -121,9 +164,9 @@ pub fn type_of_class(class: &Bound<PyType>) -> PyResult<&'static MessageType> {
 }
 
 /// # Safety
-/// `class` must be from [`subclass`], so that its table of properties follows the hidden entry.
+/// The class's table of properties must be from [`properties`], so that it follows the hidden entry.
 #[inline]
-unsafe fn type_of(class: *mut ffi::PyTypeObject) -> &'static MessageType {
+pub(super) unsafe fn type_of(class: *mut ffi::PyTypeObject) -> &'static MessageType {
     // SAFETY: the caller's promise.
     unsafe {
         let properties = ffi::PyType_GetSlot(class, ffi::Py_tp_getset).cast::<ffi::PyGetSetDef>();
@@ -154,7 +197,7 @@ unsafe extern "C" fn construct<T: Native>(
 /// # Safety
 /// The thread must hold the GIL, and `object` must be alive.
 #[inline]
-unsafe fn enter<T>(
+pub(super) unsafe fn enter<T>(
     object: *mut PyObject,
     failure: T,
     body: impl FnOnce(&Bound<PyAny>) -> PyResult<T>,
@@ -201,6 +244,41 @@ unsafe extern "C" fn set<T: Native>(
     }
 }
 
+/// `Message.replace`, without the two dicts that a call through pyo3 makes.
+unsafe extern "C" fn replace(
+    object: *mut PyObject,
+    arguments: *const *mut PyObject,
+    count: Py_ssize_t,
+    keywords: *mut PyObject,
+) -> *mut PyObject {
+    // SAFETY: as in `call`. Only the classes of messages have this method.
+    unsafe {
+        enter(object, null_mut(), |object| {
+            let keywords = Borrowed::from_ptr_or_opt(object.py(), keywords);
+            let keywords = keywords.as_deref().map(|names| names.cast_unchecked::<PyTuple>());
+            let arguments = split(arguments, count as usize, keywords);
+            members::replace(object.cast_unchecked(), arguments, keywords).map(Bound::into_ptr)
+        })
+    }
+}
+
+/// The positional arguments, and the values of the keywords.
+///
+/// # Safety
+/// `arguments` must hold `count` live objects, and then one for each keyword.
+#[inline]
+unsafe fn split<'a, 'py>(
+    arguments: *const *mut PyObject,
+    count: usize,
+    keywords: Option<&Bound<'py, PyTuple>>,
+) -> (&'a [Bound<'py, PyAny>], &'a [Bound<'py, PyAny>]) {
+    match count + keywords.map_or(0, |names| names.len()) {
+        0 => (&[], &[]),
+        // SAFETY: the caller's promise. A `Bound` is such a pointer and no more.
+        total => unsafe { std::slice::from_raw_parts(arguments.cast(), total) }.split_at(count),
+    }
+}
+
 /// A built-in method is given nothing but its arguments, so each index into a type's methods has
 /// a function of its own.
 unsafe extern "C" fn entry_point<const HIGH: usize, const LOW: usize>(
@@ -222,16 +300,13 @@ unsafe fn call(
     index: usize,
 ) -> *mut PyObject {
     // SAFETY: the GIL is held, and `arguments` holds `count` live objects, and then one for each
-    // name in `keywords`, which is a tuple or null. A `Bound` is such a pointer and no more.
+    // name in `keywords`, which is a tuple or null.
     unsafe {
         enter(object, null_mut(), |object| {
             let keywords = Borrowed::from_ptr_or_opt(object.py(), keywords);
             let keywords = keywords.as_deref().map(|names| names.cast_unchecked::<PyTuple>());
-            let arguments = match count + keywords.map_or(0, |names| names.len()) {
-                0 => &[],
-                total => std::slice::from_raw_parts(arguments.cast(), total),
-            };
-            members::call(object, index, arguments.split_at(count), keywords).map(Bound::into_ptr)
+            members::call(object, index, split(arguments, count, keywords), keywords)
+                .map(Bound::into_ptr)
         })
     }
 }

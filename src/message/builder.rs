@@ -145,7 +145,7 @@ impl Builder {
             let data = bytes_like(&data, subject)?;
             builder.merge(&*files::decode(message_type, &data, limits)?, Some(data.as_bytes()))
         } else {
-            builder.merge(&*Target::expect(other, Some(message_type), subject)?.snapshot(), None)
+            builder.merge(&*Target::values_of(other, message_type, subject)?, None)
         };
         merged.map_err(|refusal| errors::refused(message_type.qualified_name(), refusal))?;
         Ok(slf)

@@ -41,7 +41,7 @@ fn classes(message_type: &MessageType) -> &'static Classes {
 
 /// As `get_or_try_init`, with the first call kept out of line.
 #[inline]
-fn once<'a, T>(
+pub(super) fn once<'a, T>(
     py: Python,
     cell: &'a PyOnceLock<T>,
     make: impl FnOnce() -> PyResult<T>,

@@ -8,7 +8,7 @@ use tfmsg_schema::{Field, Kind, MessageType, Shape};
 use super::classes;
 use crate::{Object, errors};
 
-fn find_message(full_name: &str) -> PyResult<&'static MessageType> {
+pub(super) fn find_message(full_name: &str) -> PyResult<&'static MessageType> {
     SCHEMA.message(full_name).ok_or_else(|| {
         let same_name = SCHEMA.messages.iter().filter(|known| known.name() == full_name);
         let same_name: Vec<_> = same_name.map(|known| known.full_name).collect();

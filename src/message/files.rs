@@ -209,7 +209,7 @@ pub fn write_message(
     drop_unknown_fields: bool,
 ) -> PyResult<()> {
     let refuses_unknown = !drop_unknown_fields;
-    let json = json::PrintOptions { indent: Some(2), declared_names: false, refuses_unknown };
+    let json = json::PrintOptions { indent: Some(2), refuses_unknown, ..Default::default() };
     let (message, name) = (&*message.view, name.map(|name| name.display().to_string()));
     let format = Format::from_name(format)?;
     Output::new(file, compression)?.fill(py, |out| {

@@ -208,7 +208,7 @@ impl Input {
     }
 
     #[inline]
-    fn of_kind(self, kind: Kind, object: &Object) -> PyResult<Value> {
+    pub fn of_kind(self, kind: Kind, object: &Object) -> PyResult<Value> {
         let expected = |what| errors::expected(self.subject, what, object);
         match kind {
             Kind::Message(_) => self.message(object).map(Value::Message),
@@ -243,7 +243,7 @@ impl Input {
     }
 
     #[inline]
-    fn string(self, text: &str) -> PyResult<Value> {
+    pub fn string(self, text: &str) -> PyResult<Value> {
         self.check_room(text.as_bytes()).map(|()| Value::Str(copy_str(text)))
     }
 
@@ -305,6 +305,11 @@ impl Input {
         {
             return Err(errors::expected(self.subject, declared.qualified_name(), object));
         }
+        self.member_number(id, object)
+    }
+
+    pub fn member_number(self, id: u16, object: &Object) -> PyResult<Value> {
+        let declared = &SCHEMA.enums[usize::from(id)];
         match self.integer(Kind::Enum(id), object)? {
             Value::I32(number) if !declared.holds(number) => Err(self.invalid(format!(
                 "{} has no member with the number {number}",
@@ -318,7 +323,7 @@ impl Input {
         let field = self.subject.field;
         let message_type = message_of(field.kind).expect("a message field");
         let Ok(fields) = object.cast::<PyDict>() else {
-            return Ok(Target::expect(object, Some(message_type), self.subject)?.snapshot());
+            return Target::values_of(object, message_type, self.subject);
         };
         let depth = self.depth + field.levels();
         if depth > Limits::DEFAULT_DEPTH {

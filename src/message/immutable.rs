@@ -55,9 +55,7 @@ impl Message {
     ) -> PyResult<Object<'py>> {
         let message_type = type_of_class(class)?;
         let start = match prototype {
-            Some(prototype) => {
-                Target::expect(prototype, Some(message_type), "prototype")?.snapshot().detach()
-            }
+            Some(prototype) => Target::values_of(prototype, message_type, "prototype")?.detach(),
             None => new_message(message_type),
         };
         to_python::builder(class.py(), builder::Builder::new(start))
@@ -193,7 +191,7 @@ impl Message {
         let options = json::PrintOptions {
             indent: indent.map(narrow).transpose()?.map(usize::from),
             declared_names: preserving_proto_field_name,
-            refuses_unknown: false,
+            ..Default::default()
         };
         let text = released_if(py, is_large(&*self.view), || json::print(&*self.view, options))?;
         objects::string(py, &text)

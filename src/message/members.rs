@@ -4,12 +4,13 @@ use pyo3::PyClass;
 use pyo3::prelude::*;
 use pyo3::pyclass::boolean_struct::True;
 use pyo3::types::{PyDict, PyTuple};
-use tfmsg_messages::{Shared, View, builder, new_message};
+use tfmsg_messages::{Shared, View, builder, new_message, unshare};
 use tfmsg_schema::{Field, Form, MessageType, Method, Operation, Shape};
 
 pub use super::classes::methods;
 use super::target::{Subject, Target};
-use super::{Builder, Message, from_python, operations};
+use super::{Builder, Message, classes, from_python, operations, to_python};
+use crate::cpython::objects::keyword;
 use crate::{Object, errors};
 
 /// A message or a builder. Neither holds a Python object.
@@ -93,22 +94,51 @@ pub fn call<'py>(
     (positional, values): (&[Object<'py>], &[Object<'py>]),
     keywords: Option<&Bound<'py, PyTuple>>,
 ) -> PyResult<Object<'py>> {
-    let target = Target::expect(object, None, "self")?;
+    let target = Target::expect(object)?;
     let method = &methods(target.message_type())[index];
-    let (count, (names, required)) = (positional.len(), method.operation.parameters());
+    let count = positional.len();
     let call = operations::Call { object, target, field: method.field, form: method.form };
+    if keywords.is_none()
+        && let Some(result) = call.on_element(method.operation, positional)
+    {
+        return result;
+    }
     if let Some(keywords) = keywords {
         if method.operation != Operation::AddOrInsert || count > 0 {
             return Err(errors::wrong_type(format!("{}() takes no keywords here", method.name)));
         }
         return call.add_from_fields(keywords, values);
     }
+    let (names, required) = method.operation.parameters();
     if !(required..=names.len()).contains(&count) {
         let signature =
             text_signature(method).replace("$self, ", "").replace(", /", "").replace("(/)", "()");
         return Err(errors::wrong_type(format!("{signature} was given {count} arguments")));
     }
     call.run(method.operation, positional.first(), positional.get(1))
+}
+
+pub const REPLACE_DOC: &str = "replace($self, /, **fields)\n--\n\n\
+    Return a copy with these fields replaced. It shares the other fields' memory.";
+
+#[inline]
+pub fn replace<'py>(
+    object: &Bound<'py, Message>,
+    (positional, values): (&[Object<'py>], &[Object<'py>]),
+    keywords: Option<&Bound<'py, PyTuple>>,
+) -> PyResult<Object<'py>> {
+    if !positional.is_empty() {
+        return Err(errors::wrong_type("replace() takes its fields as keywords"));
+    }
+    let mut copy = object.get().view.share();
+    if let Some(keywords) = keywords {
+        let known = classes::field_names(object.py(), copy.message_type())?;
+        let name = |index| keywords.get_borrowed_item(index).expect("a name for each value");
+        let fields =
+            values.iter().enumerate().map(|(index, value)| (keyword(known, &name(index)), value));
+        from_python::fill(unshare(&mut copy), fields, 0, errors::wrong_type)?;
+    }
+    to_python::message(object.py(), View::new(copy))
 }
 
 pub fn text_signature(method: &Method) -> String {

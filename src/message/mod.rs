@@ -17,6 +17,7 @@ mod mapping;
 pub mod members;
 mod numbers;
 mod operations;
+pub mod pb2;
 mod reflection;
 mod repr;
 mod sequence;

@@ -2,9 +2,11 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
-use tfmsg_messages::builder::{Builder, Place, Refusal};
-use tfmsg_messages::{FieldRef, Value, ValueRef, default_value, message_of, new_message, unshare};
+use pyo3::types::{PyInt, PyTuple};
+use tfmsg_messages::builder::{Builder, Place, Refusal, position};
+use tfmsg_messages::{
+    FieldRef, Value, ValueRef, View, default_value, message_of, new_message, unshare,
+};
 use tfmsg_schema::{Field, Form, Operation, Shape};
 
 use super::from_python::{self, Input};
@@ -75,6 +77,37 @@ impl<'py> Call<'_, 'py> {
 
     fn input(&self) -> Input {
         Input { subject: self.subject(), form: self.form, depth: 0 }
+    }
+
+    /// The short way for the calls of a loop that edits a builder's list of messages. It gives
+    /// `None`, and has changed nothing, for every other call and for one that fails.
+    #[inline]
+    pub fn on_element(
+        &self,
+        operation: Operation,
+        arguments: &[Object<'py>],
+    ) -> Option<PyResult<Object<'py>>> {
+        let (Target::Builder(builder), field) = (self.target, self.field) else { return None };
+        let index = |index: &Object| index.cast_exact::<PyInt>().ok()?.extract::<isize>().ok();
+        match (operation, arguments) {
+            (Operation::GetAt, [at]) if self.form == Form::Plain && field.is_message() => {
+                let at = index(at)?;
+                let element = builder.read(|message| {
+                    let list = message.field(field.index).list();
+                    Some(list.at(position(at, list.len(), 0).ok()?).as_message()?.share())
+                })?;
+                Some(to_python::copy_from_builder(self.object.py(), View::new(element), field))
+            }
+            (Operation::SetAt, [at, value]) => {
+                let Target::Message(value) = Target::of(value)? else { return None };
+                message_of(field.kind).filter(|wanted| wanted.id == value.message_type().id)?;
+                builder
+                    .set_element(field, Place::Index(index(at)?), ValueRef::Message(&**value))
+                    .ok()?;
+                Some(Ok(self.object.clone()))
+            }
+            _ => None,
+        }
     }
 
     /// The caller has checked that the arguments which the operation requires are there.

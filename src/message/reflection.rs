@@ -54,7 +54,7 @@ pub fn reflect<'py>(
     arguments: [Option<&Object<'py>>; 2],
 ) -> PyResult<Object<'py>> {
     use Operation::*;
-    let target = Target::expect(object, None, "self")?;
+    let target = Target::expect(object)?;
     let owner = target.message_type();
     let field = field(owner, named)?;
     if let Shape::Map { .. } = field.shape
@@ -122,7 +122,7 @@ pub fn default_message<'py>(py: Python<'py>, message_type: &MessageType) -> PyRe
 }
 
 fn target<'a>(object: &'a Bound<MessageOrBuilder>) -> PyResult<Target<'a>> {
-    Target::expect(object, None, "self")
+    Target::expect(object)
 }
 
 #[pymethods]

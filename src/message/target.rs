@@ -7,7 +7,9 @@ use tfmsg_messages::builder::{self, Place};
 use tfmsg_messages::{FieldRef, List, Reflect, Value, ValueRef, View};
 use tfmsg_schema::{Field, Form, MessageType};
 
-use super::{Builder, Message, to_python};
+use super::pb2::MutableMessage;
+use super::to_python;
+use crate::cpython::slots;
 use crate::{Object, errors};
 
 /// A field of a type, which errors name.
@@ -85,22 +87,32 @@ impl Held {
 impl<'a> Target<'a> {
     #[inline]
     pub fn of(object: &'a Object) -> Option<Self> {
-        match object.cast::<Message>() {
-            Ok(message) => Some(Self::Message(&message.get().view)),
-            Err(_) => object.cast::<Builder>().ok().map(|builder| Self::Builder(&builder.get().0)),
+        match slots::native(object) {
+            (Some(message), _) => Some(Self::Message(&message.view)),
+            (_, builder) => builder.map(|builder| Self::Builder(&builder.0)),
         }
     }
 
-    /// The target in `object`, which must be of `message_type` if that is given.
-    pub fn expect(
+    /// The target whose method was called.
+    #[inline]
+    pub fn expect(object: &'a Object) -> PyResult<Self> {
+        Self::of(object).ok_or_else(|| errors::expected("self", "a message", object))
+    }
+
+    /// The values of a message of this type, of its builder or of its class in `tfmsg.pb2`.
+    #[inline]
+    pub fn values_of(
         object: &'a Object,
-        message_type: Option<&MessageType>,
+        wanted: &MessageType,
         subject: impl fmt::Display,
-    ) -> PyResult<Self> {
-        let found = Self::of(object)
-            .filter(|found| message_type.is_none_or(|wanted| wanted.id == found.message_type().id));
-        let wanted = message_type.map_or("a message", |wanted| wanted.full_name);
-        found.ok_or_else(|| errors::expected(subject, wanted, object))
+    ) -> PyResult<View> {
+        let mutable = || {
+            let mutable = object.cast::<MutableMessage>().ok()?;
+            Some(View::new(mutable.get().snapshot(object.py())))
+        };
+        let found = Self::of(object).map(Self::snapshot).or_else(mutable);
+        let found = found.filter(|found| found.message_type().id == wanted.id);
+        found.ok_or_else(|| errors::expected(subject, wanted.full_name, object))
     }
 
     #[inline]

@@ -3,11 +3,12 @@
 #![deny(unsafe_code)]
 
 mod load;
+mod pb2;
 mod structs;
 mod stubs;
 mod tables;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use prost_reflect::DescriptorPool;
 
@@ -30,9 +31,14 @@ pub fn rust(pool: &DescriptorPool) -> String {
     format!("{tables}\n{structs}").replace(" ; ", " ;\n")
 }
 
-/// The files of the Python package `tfmsg.protos`, by their paths within it.
+/// The generated files of `tfmsg.protos` and `tfmsg.pb2`, by their paths within `tfmsg`.
 pub fn python(pool: &DescriptorPool) -> Vec<(PathBuf, Vec<u8>)> {
-    let modules = stubs::generate(&load::schema(pool)).into_iter();
-    let modules = modules.map(|(path, text)| (path, text.into_bytes()));
-    modules.chain([("descriptors.binpb".into(), pool.encode_to_vec())]).collect()
+    let schema = load::schema(pool);
+    let packages = [("protos", stubs::generate(&schema)), ("pb2", pb2::generate(pool, &schema))];
+    let modules = packages.into_iter().flat_map(|(package, files)| {
+        files
+            .into_iter()
+            .map(move |(path, text)| (Path::new(package).join(path), text.into_bytes()))
+    });
+    modules.chain([("protos/descriptors.binpb".into(), pool.encode_to_vec())]).collect()
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use tfmsg_schema::{EnumType, Field, Form, Kind, MessageType, Method, Operation, Schema, Shape};
 
-const HEADER: &str = "# Generated from the schema by the build. Do not edit.\n";
+pub const HEADER: &str = "# Generated from the schema by the build. Do not edit.\n";
 
 /// Field names such as `bytes`, `list` and `type` shadow builtins within a class, so every name
 /// in an annotation goes through one of these.

@@ -18,6 +18,9 @@ pub trait List: Any + Send + Sync {
     /// Inserts a default element, and gives it.
     fn insert_at(&mut self, index: usize) -> &mut dyn Element;
     fn remove_at(&mut self, index: usize);
+    fn swap_at(&mut self, a: usize, b: usize);
+    /// Keeps the first `len` elements.
+    fn shorten(&mut self, len: usize);
     /// Appends a list of the same type. An empty list shares the other's elements.
     fn append_list(&mut self, other: &dyn List);
     fn share(&self) -> Box<dyn List>;
@@ -76,6 +79,14 @@ impl<T: Element + Clone + Default> List for EcoVec<T> {
 
     fn remove_at(&mut self, index: usize) {
         self.remove(index);
+    }
+
+    fn swap_at(&mut self, a: usize, b: usize) {
+        self.make_mut().swap(a, b);
+    }
+
+    fn shorten(&mut self, len: usize) {
+        self.truncate(len);
     }
 
     fn append_list(&mut self, other: &dyn List) {

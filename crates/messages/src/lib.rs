@@ -30,7 +30,7 @@ pub use compare::{equal, equal_fields};
 pub use containers::{List, Map, SortedMap};
 pub use ecow::{EcoBytes, EcoString, EcoVec};
 pub use generated::*;
-pub use merge::{fits, merge};
+pub use merge::{fits, merge, merge_field};
 pub use number_text::push_double;
 pub use printed::Milestone;
 pub use reflect::{Element, FieldMut, FieldRef, Reflect, Shared};

@@ -11,7 +11,7 @@ pub fn merge(target: &mut dyn Reflect, source: &dyn Reflect) {
 }
 
 #[inline]
-pub(crate) fn merge_field(target: &mut dyn Reflect, field: &Field, value: FieldRef) {
+pub fn merge_field(target: &mut dyn Reflect, field: &Field, value: FieldRef) {
     match value {
         FieldRef::Absent => {}
         FieldRef::One(ValueRef::Message(child)) => {

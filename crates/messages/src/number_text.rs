@@ -29,6 +29,31 @@ fn shortest_float(value: f32) -> f64 {
     rounded.into_iter().find(|rounded| *rounded as f32 == value).unwrap_or(value.into())
 }
 
+/// Appends what C's `%g` gives: with `few` digits if those read back well, and else with `many`.
+pub(crate) fn push_as_c(
+    out: &mut String,
+    value: f64,
+    [few, many]: [i32; 2],
+    is_same: impl Fn(f64) -> bool,
+) {
+    if !value.is_finite() {
+        return push_double(out, value);
+    }
+    let scientific = |digits: i32| format!("{value:.*e}", digits as usize - 1);
+    let digits = if scientific(few).parse().is_ok_and(is_same) { few } else { many };
+    let text = scientific(digits);
+    let (mantissa, exponent) = text.split_once('e').expect("an exponent");
+    let exponent: i32 = exponent.parse().expect("an exponent");
+    let trimmed = |text: &str| match text.contains('.') {
+        true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
+        false => text.to_owned(),
+    };
+    *out += &match (-4..digits).contains(&exponent) {
+        true => trimmed(&format!("{value:.*}", (digits - 1 - exponent) as usize)),
+        false => format!("{}e{exponent:+03}", trimmed(mantissa)),
+    };
+}
+
 /// Appends a number or a bool.
 pub(crate) fn push_number(out: &mut String, value: ValueRef) {
     let mut digits = itoa::Buffer::new();

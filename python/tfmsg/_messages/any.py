@@ -17,8 +17,7 @@ def pack(cls: type[Any], message: _native.Message | _native.Builder) -> Any:
     >>> Any.pack(CodeLocation(host_name="h")).unpack()
     CodeLocation(host_name='h')
     """
-    if isinstance(message, _native.Builder):
-        message = message.build()
+    message = message.build() if isinstance(message, _native.Builder) else _native.frozen(message)
     if not isinstance(message, _native.Message):
         raise TypeError(f"Any.pack: expected a message, not {type(message).__name__}")
     type_url = f"type.googleapis.com/{message.get_descriptor().full_name}"

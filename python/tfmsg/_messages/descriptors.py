@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Mapping
 from functools import cache, cached_property
-from types import MappingProxyType
+from types import MappingProxyType, SimpleNamespace
 from typing import Any, Self
 
 from tfmsg import _native
@@ -99,7 +99,7 @@ class FieldDescriptor(_Named):
         self.has_presence: bool = facts["has_presence"]
         self.is_packed: bool = facts["is_packed"]
         self.is_repeated: bool = facts["is_repeated"]
-        self.is_required = False
+        self.is_required = self.is_extension = False
         self.is_map = facts["key_kind"] is not None
         self.label = self.LABEL_REPEATED if self.is_repeated else self.LABEL_OPTIONAL
         kind = "message" if self.is_map else facts["kind"]
@@ -119,7 +119,7 @@ class FieldDescriptor(_Named):
 
     @property
     def enum_type(self) -> EnumDescriptor | None:
-        return _enum_descriptor(self._facts["type_name"]) if self.type == self.TYPE_ENUM else None
+        return enum_descriptor(self._facts["type_name"]) if self.type == self.TYPE_ENUM else None
 
     @property
     def default_value(self) -> object:
@@ -144,7 +144,7 @@ class FieldDescriptor(_Named):
             member("key", 1, self._facts["key_kind"]),
             member("value", 2, self._facts["kind"]),
         ]
-        return Descriptor(f"{self.containing_type.full_name}.{name}Entry", fields, [], proto3)
+        return Descriptor(f"{self.containing_type.full_name}.{name}Entry", fields, [], proto3, True)
 
 
 class Descriptor(_Type):
@@ -155,15 +155,29 @@ class Descriptor(_Type):
     """
 
     def __init__(
-        self, full_name: str, fields: list[dict[str, Any]], oneofs: list[str], proto3: bool
+        self,
+        full_name: str,
+        fields: list[dict[str, Any]],
+        oneofs: list[str],
+        proto3: bool,
+        is_map_entry: bool = False,
     ) -> None:
         super().__init__(full_name)
+        self._is_map_entry = is_map_entry
         self._proto3 = proto3
         self.oneofs = tuple(OneofDescriptor(self, *oneof) for oneof in enumerate(oneofs))
         self.oneofs_by_name: Mapping[str, OneofDescriptor] = _index(self.oneofs, "name")
         self.fields = tuple(FieldDescriptor(self, *field) for field in enumerate(fields))
         self.fields_by_name: Mapping[str, FieldDescriptor] = _index(self.fields, "name")
         self.fields_by_number: Mapping[int, FieldDescriptor] = _index(self.fields, "number")
+
+    @property
+    def has_options(self) -> bool:
+        return bool(self.GetOptions().map_entry)
+
+    def GetOptions(self) -> SimpleNamespace:
+        """Return the one option that is kept, `map_entry`."""
+        return SimpleNamespace(map_entry=self._is_map_entry)
 
     def _inside(self, full_names: list[str]) -> list[str]:
         return [name for name in full_names if name.rpartition(".")[0] == self.full_name]
@@ -179,7 +193,7 @@ class Descriptor(_Type):
 
     @property
     def enum_types(self) -> tuple[EnumDescriptor, ...]:
-        return tuple(map(_enum_descriptor, self._inside(_native.enum_types())))
+        return tuple(map(enum_descriptor, self._inside(_native.enum_types())))
 
     @property
     def enum_types_by_name(self) -> Mapping[str, EnumDescriptor]:
@@ -192,7 +206,7 @@ def message_descriptor(full_name: str) -> Descriptor:
 
 
 @cache
-def _enum_descriptor(full_name: str) -> EnumDescriptor:
+def enum_descriptor(full_name: str) -> EnumDescriptor:
     return EnumDescriptor(full_name)
 
 

@@ -1,8 +1,9 @@
-"""To and from the messages of `google.protobuf`, through their bytes, without importing it."""
+"""To and from the messages of `google.protobuf`, through their bytes and without importing it,
+and those of `tfmsg.pb2`, which share their values."""
 
 from typing import Any
 
-from tfmsg._native import Message
+from tfmsg._native import Message, MutableMessage, frozen
 
 
 def _check_type(ours: type[Message], theirs: Any, what: str) -> None:
@@ -14,10 +15,16 @@ def _check_type(ours: type[Message], theirs: Any, what: str) -> None:
 
 
 def from_protobuf(cls: type[Message], message: Any) -> Message:
+    if isinstance(shared := frozen(message), cls):
+        return shared
     _check_type(cls, message, "message")
     return cls.parse(message.SerializeToString())
 
 
 def to_protobuf(message: Message, cls: Any) -> Any:
+    if cls is type(message):
+        return message
+    if isinstance(cls, type) and issubclass(cls, MutableMessage):
+        return cls.from_protobuf(message)
     _check_type(type(message), cls, "class")
     return cls.FromString(message.to_bytes())

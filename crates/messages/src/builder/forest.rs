@@ -118,17 +118,20 @@ impl Forest {
     }
 
     /// How many levels lie above the node.
+    #[inline]
     pub fn depth(&self, node: NodeId) -> u32 {
-        self.nodes[node]
-            .link
-            .as_ref()
-            .map_or(0, |link| link.field.levels() + self.depth(link.parent))
+        let above = |link: &&Link| self.nodes[link.parent].link.as_ref();
+        let links = std::iter::successors(self.nodes[node].link.as_ref(), above);
+        links.map(|link| link.field.levels()).sum()
     }
 
+    #[inline]
     pub fn read(&self, node: NodeId) -> &dyn Reflect {
-        let Some(Link { parent, field, slot }) = &self.nodes[node].link else {
-            return self.messages[node].as_deref().expect("a root has a message");
-        };
+        self.messages[node].as_deref().unwrap_or_else(|| self.read_child(node))
+    }
+
+    fn read_child(&self, node: NodeId) -> &dyn Reflect {
+        let Link { parent, field, slot } = self.nodes[node].link.as_ref().expect("a child");
         let value = slot.of(self.read(*parent), field);
         let empty = || &**default_instance(message_of(field.kind).expect("a message field"));
         value.and_then(ValueRef::as_message).unwrap_or_else(empty)
@@ -136,6 +139,7 @@ impl Forest {
 
     /// Call [`Self::save_slot`] or [`Self::save_field`] first, for any change to one of the node's
     /// own lists and maps but an append.
+    #[inline]
     pub fn write(&mut self, node: NodeId) -> &mut dyn Reflect {
         self.save_ancestors(node);
         fn reach<'a>(
@@ -285,6 +289,7 @@ impl Forest {
 }
 
 /// The value in a slot. A singular field or a key is made present.
+#[inline]
 pub fn element<'a>(
     message: &'a mut dyn Reflect,
     field: &Field,

@@ -78,10 +78,12 @@ impl Builder {
         Self { forest: Arc::new(Mutex::new(forest)), node, message_type }
     }
 
+    #[inline]
     pub fn message_type(&self) -> &'static MessageType {
         self.message_type
     }
 
+    #[inline]
     fn lock(&self) -> MutexGuard<'_, Forest> {
         self.forest.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -91,10 +93,12 @@ impl Builder {
         Self { forest: self.forest.clone(), node, message_type }
     }
 
+    #[inline]
     fn count(&self, forest: &Forest, field: &Field) -> usize {
         forest.read(self.node).field(field.index).count()
     }
 
+    #[inline]
     fn slot(&self, forest: &Forest, field: &Field, place: Place) -> Result<Slot> {
         Ok(match place {
             Place::Only => Slot::Only,
@@ -104,6 +108,7 @@ impl Builder {
     }
 
     /// Looks at the current values. `look` runs under the lock.
+    #[inline]
     pub fn read<T>(&self, look: impl FnOnce(&dyn Reflect) -> T) -> T {
         look(self.lock().read(self.node))
     }
@@ -145,11 +150,14 @@ impl Builder {
     }
 
     /// Replaces an element of a list, or sets a key of a map.
+    #[inline]
     pub fn set_element(&self, field: &Field, place: Place, value: ValueRef) -> Result {
         let mut forest = self.lock();
         let slot = self.slot(&forest, field, place)?;
         check_depth(forest.depth(self.node), field, FieldRef::One(value))?;
-        forest.detach_slot(self.node, field, &slot);
+        if forest.is_watched(self.node) {
+            forest.detach_slot(self.node, field, &slot);
+        }
         element(forest.write(self.node), field, &slot).set(value);
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Prints JSON.
 
 use base64::Engine;
-use tfmsg_schema::{Field, Kind};
+use tfmsg_schema::{Field, Kind, Shape};
 use tfmsg_wire::{Error, Limits, Result};
 
 use super::{WellKnown, time, well_known};
@@ -18,6 +18,12 @@ pub struct PrintOptions {
     pub declared_names: bool,
     /// Makes an unknown field an error.
     pub refuses_unknown: bool,
+    /// Prints an enum's number, not its name.
+    pub numbers_enums: bool,
+    /// Prints the fields without presence that are zero or empty too, after the others.
+    pub prints_defaults: bool,
+    /// Leaves the quotes off a 64-bit integer that a double holds exactly.
+    pub unquotes_integers: bool,
 }
 
 pub fn print(message: &dyn Reflect, options: PrintOptions) -> Result<String> {
@@ -186,7 +192,12 @@ impl Printer {
     }
 
     fn fields(&mut self, message: &dyn Reflect) -> Result<()> {
-        message.present_fields().try_for_each(|(field, value)| {
+        let declared =
+            if self.options.prints_defaults { message.message_type().fields } else { &[] };
+        let defaults = (declared.iter())
+            .filter(|field| field.shape != Shape::Optional && message.present(field).is_none())
+            .map(|field| (field, message.field(field.index)));
+        message.present_fields().chain(defaults).try_for_each(|(field, value)| {
             self.name(if self.options.declared_names { field.name } else { field.json_name });
             self.field(field, value).map_err(|error| error.in_field(field.name))
         })
@@ -215,7 +226,8 @@ impl Printer {
     }
 
     fn value(&mut self, kind: Kind, value: ValueRef) -> Result<()> {
-        let out = &mut self.out;
+        let (out, options) = (&mut self.out, self.options);
+        let is_bare = |number: i128| options.unquotes_integers && number as f64 as i128 == number;
         let mut quoted = |content: &dyn Fn(&mut String)| {
             out.push('"');
             content(out);
@@ -233,12 +245,14 @@ impl Printer {
                 }
                 out.push('"');
             }
+            ValueRef::I64(number) if is_bare(number.into()) => push_number(out, value),
+            ValueRef::U64(number) if is_bare(number.into()) => push_number(out, value),
             ValueRef::I64(_) | ValueRef::U64(_) => quoted(&|out| push_number(out, value)),
             ValueRef::F32(number) if !number.is_finite() => {
                 push_string(out, non_finite(number.into()))
             }
             ValueRef::F64(number) if !number.is_finite() => push_string(out, non_finite(number)),
-            ValueRef::I32(number) => {
+            ValueRef::I32(number) if !options.numbers_enums => {
                 match enum_of(kind).and_then(|declared| declared.name_of(number)) {
                     Some(name) => push_string(out, name),
                     None => push_number(out, value),

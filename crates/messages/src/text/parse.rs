@@ -9,7 +9,27 @@ use super::{bad_value, count_entry, count_value, excerpt, oneof_conflict, unknow
 use crate::{Element, Reflect, Shared, Value, any};
 use crate::{copy_bytes, copy_str, default_value, message_of, new_message, unshare};
 
+/// What is accepted beyond the text of one whole message of the schema.
+#[derive(Clone, Copy, Default)]
+pub struct Leniency {
+    /// A singular field may be given again, or a oneof's other member.
+    pub overwrites: bool,
+    pub skips_unknown_fields: bool,
+    /// A field may be named by its number.
+    pub takes_numbers: bool,
+}
+
 pub fn parse(message_type: &MessageType, text: &str, limits: Limits) -> Result<Shared> {
+    let mut message = new_message(message_type);
+    parse_into(unshare(&mut message), text, limits, Leniency::default()).map(|()| message)
+}
+
+pub fn parse_into(
+    message: &mut dyn Reflect,
+    text: &str,
+    limits: Limits,
+    leniency: Leniency,
+) -> Result<()> {
     let mut budget = limits.budget(text.len());
     let mut parser = Parser {
         lexer: Lexer::new(text),
@@ -17,12 +37,12 @@ pub fn parse(message_type: &MessageType, text: &str, limits: Limits) -> Result<S
         max_depth: limits.max_depth,
         allowance: budget.open(),
         scratch: Vec::new(),
+        leniency,
     };
-    let mut message = new_message(message_type);
     while parser.lexer.peek().is_some() {
-        parser.field(unshare(&mut message)).map_err(|error| error.in_field(message_type.name()))?;
+        parser.field(message).map_err(|error| error.in_field(message.message_type().name()))?;
     }
-    Ok(message)
+    Ok(())
 }
 
 struct Parser<'a> {
@@ -31,6 +51,7 @@ struct Parser<'a> {
     max_depth: u32,
     allowance: Allowance<'a>,
     scratch: Vec<u8>,
+    leniency: Leniency,
 }
 
 impl Parser<'_> {
@@ -71,8 +92,12 @@ impl Parser<'_> {
             return self.expanded_any(message);
         }
         let name = self.lexer.word("a field name")?;
-        let Some(field) = message_type.field(name) else {
-            if message_type.reserved_names.contains(&name) {
+        let numbered = || {
+            let number: u32 = name.parse().ok().filter(|_| self.leniency.takes_numbers)?;
+            message_type.fields.iter().find(|field| field.number == number)
+        };
+        let Some(field) = message_type.field(name).or_else(numbered) else {
+            if self.leniency.skips_unknown_fields || message_type.reserved_names.contains(&name) {
                 return self.skip_values().map_err(|error| error.in_field(name));
             }
             return Err(self.lexer.place(unknown_field(message_type, name), start));
@@ -85,7 +110,9 @@ impl Parser<'_> {
     }
 
     fn check_unset(&self, message: &dyn Reflect, field: &Field, start: usize) -> Result<()> {
-        let error = if field.is_singular() && message.present(field).is_some() {
+        let error = if self.leniency.overwrites {
+            None
+        } else if field.is_singular() && message.present(field).is_some() {
             Some(Error::decode("the field is set twice"))
         } else {
             field.oneof.and_then(|oneof| message.which_oneof(oneof.into())).map(oneof_conflict)
@@ -164,7 +191,12 @@ impl Parser<'_> {
         let (mut key, mut value) = (default_value(key_kind, None), None);
         self.block(&mut |parser| {
             let start = parser.lexer.position();
-            match parser.lexer.word("key or value")? {
+            let name = match parser.lexer.word("key or value")? {
+                "1" if parser.leniency.takes_numbers => "key",
+                "2" if parser.leniency.takes_numbers => "value",
+                name => name,
+            };
+            match name {
                 "key" => key = parser.colon(false).and_then(|()| parser.scalar(key_kind))?,
                 "value" if value.is_none() => {
                     let parsed =

@@ -5,7 +5,7 @@ use tfmsg_wire::{Result, WireValue};
 
 use super::lexer::is_type_url;
 use crate::google::protobuf::Any;
-use crate::number_text::push_number;
+use crate::number_text::{push_as_c, push_number};
 use crate::printed::{Milestone, PIECE_BYTES};
 use crate::{FieldRef, Reflect, Unknown, ValueRef, any, enum_of};
 
@@ -40,6 +40,14 @@ pub fn print_without_loss(message: &dyn Reflect) -> Result<String> {
     Ok(printer.out)
 }
 
+/// What `str` gives for a message of Google's upb runtime. Against [`print`], whole floats have no
+/// point, an `Any` stays packed, and a map's entry shows a key or a value that is zero.
+pub fn print_as_upb(message: &dyn Reflect) -> String {
+    let mut printer = Printer { is_upb: true, ..Printer::default() };
+    printer.message(message).expect("nothing is refused");
+    printer.out
+}
+
 /// Prints one field of a message.
 pub fn print_field(message: &dyn Reflect, field: &Field, options: PrintOptions) -> String {
     let mut printer = Printer { options, ..Printer::default() };
@@ -56,6 +64,7 @@ struct Printer {
     depth: u32,
     options: PrintOptions,
     refuses_unknown: bool,
+    is_upb: bool,
 }
 
 impl Printer {
@@ -80,6 +89,7 @@ impl Printer {
     fn message(&mut self, message: &dyn Reflect) -> Result<()> {
         // An `Any` that cannot be opened is printed as its two fields, which loses nothing.
         if let Some(packed) = message.downcast::<Any>()
+            && !self.is_upb
             && is_type_url(&packed.type_url)
             && let Some(content) = any::open(packed, self.depth)
         {
@@ -136,11 +146,12 @@ impl Printer {
                 }
             }
             (FieldRef::Map(map), Shape::Map { key: key_kind }) => {
+                let omits_zeros = parent.proto3 && !self.is_upb;
                 for (key, value) in map.entries() {
                     let parts = [("key", key_kind, key), ("value", field.kind, value)];
                     self.block(field.name, |printer| {
                         (parts.into_iter())
-                            .filter(|(.., value)| !(parent.proto3 && value.is_zero()))
+                            .filter(|(.., value)| !(omits_zeros && value.is_zero()))
                             .try_for_each(|(name, kind, value)| printer.value(name, kind, value))
                     })
                     .map_err(|error| error.in_element(key.to_key()))?;
@@ -178,6 +189,12 @@ impl Printer {
                 self.end_quote(rest.len());
             }
             (ValueRef::Bytes(bytes), _) => self.bytes(bytes),
+            (ValueRef::F32(number), _) if self.is_upb => {
+                push_as_c(&mut self.out, number.into(), [6, 9], |read| read as f32 == number)
+            }
+            (ValueRef::F64(number), _) if self.is_upb => {
+                push_as_c(&mut self.out, number, [15, 17], |read| read == number)
+            }
             _ => push_number(&mut self.out, value),
         }
         self.out.push('\n');

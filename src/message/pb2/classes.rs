@@ -1,0 +1,64 @@
+//! The Python classes, made on first use.
+
+use std::sync::OnceLock;
+
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyType;
+use tfmsg_messages::SCHEMA;
+use tfmsg_schema::{Field, MessageType, Shape};
+
+use super::handle::Handle;
+use super::{MapContainer, MutableMessage, RepeatedContainer};
+use crate::cpython::handles::{self, UnderGil};
+use crate::cpython::instance::Class;
+use crate::message::classes::once;
+use crate::message::describe::find_message;
+use crate::{Object, names};
+
+#[inline]
+fn message_class(py: Python, of: &'static MessageType) -> PyResult<&'static Class<MutableMessage>> {
+    static ALL: OnceLock<Vec<PyOnceLock<Class<MutableMessage>>>> = OnceLock::new();
+    let all = ALL.get_or_init(|| SCHEMA.messages.iter().map(|_| PyOnceLock::new()).collect());
+    let furnish = |class: &Bound<PyType>| names::FURNISH.call(py, (class, of.full_name)).map(drop);
+    once(py, &all[of.id], || handles::message_class(py, of, furnish))
+}
+
+/// Return the class in `tfmsg.pb2` of the message type with this full name, or raise KeyError.
+#[pyfunction]
+pub fn mutable_type<'py>(py: Python<'py>, full_name: &str) -> PyResult<Object<'py>> {
+    Ok(message_class(py, find_message(full_name)?)?.object(py))
+}
+
+#[inline]
+pub fn message(py: Python<'_>, handle: Handle) -> PyResult<Object<'_>> {
+    message_class(py, handle.message_type)?.make(py, MutableMessage(UnderGil::new(py, handle)))
+}
+
+/// Generic code tells the kinds of list and of map apart by name, or by a method that only one has.
+/// The native base has each such method under a private name.
+#[inline]
+pub fn container<'py>(py: Python<'py>, of: Handle, field: &'static Field) -> PyResult<Object<'py>> {
+    type Kinds<T> = [PyOnceLock<Class<T>>; 2];
+    static LISTS: Kinds<RepeatedContainer> = [const { PyOnceLock::new() }; 2];
+    static MAPS: Kinds<MapContainer> = [const { PyOnceLock::new() }; 2];
+    let (handle, kind) = (UnderGil::new(py, of), usize::from(field.is_message()));
+    if let Shape::Map { .. } = field.shape {
+        let make = || match field.is_message() {
+            false => handles::container_class(py, "ScalarMapContainer", None),
+            true => handles::container_class(
+                py,
+                "MessageMapContainer",
+                Some(("get_or_create", "_entry")),
+            ),
+        };
+        return once(py, &MAPS[kind], make)?.make(py, MapContainer { handle, field });
+    }
+    let make = || match field.is_message() {
+        false => {
+            handles::container_class(py, "RepeatedScalarContainer", Some(("__array__", "_array")))
+        }
+        true => handles::container_class(py, "RepeatedCompositeContainer", Some(("add", "_add"))),
+    };
+    once(py, &LISTS[kind], make)?.make(py, RepeatedContainer { handle, field })
+}

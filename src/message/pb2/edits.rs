@@ -1,0 +1,146 @@
+//! Changes to messages and maps, and which handles each of them detaches.
+
+use tfmsg_messages::{FieldRef, Map, Reflect, Shared, Unknown, ValueRef, new_message, unshare};
+use tfmsg_schema::Field;
+
+use super::forest::{Forest, NodeId, Slot};
+
+/// Marks the messages of an outline, among their unknown fields. No field has the number 0.
+const OUTLINED: &[u8] = &[0];
+
+/// A copy without the lists and maps, for a parser to merge into and [`Forest::merge`] to apply.
+///
+/// A parser can fail halfway, so it must not have the message itself, and a whole copy would make a
+/// loop of merges quadratic. An empty message would not do either: it forgets an explicit zero.
+pub fn outline(message: &dyn Reflect) -> Shared {
+    let mut copy = new_message(message.message_type());
+    let target = unshare(&mut copy);
+    target.unknown_mut().extend(OUTLINED);
+    for (field, value) in message.present_fields() {
+        if let FieldRef::One(value) = value {
+            let child = value.as_message().map(outline);
+            let value = child.as_deref().map_or(value, ValueRef::Message);
+            target.field_mut(field.index).one().set(value);
+        }
+    }
+    copy
+}
+
+/// Calls `found` for each child message, until it gives true.
+fn any_child(message: &dyn Reflect, found: fn(&dyn Reflect) -> bool) -> bool {
+    let found = |value: ValueRef| value.as_message().is_some_and(found);
+    let mut fields = message.message_type().fields.iter().filter(|field| field.is_message());
+    fields.any(|field| match message.field(field.index) {
+        FieldRef::Absent => false,
+        FieldRef::One(value) => found(value),
+        FieldRef::List(list) => list.values().any(found),
+        FieldRef::Map(map) => map.entries().any(|(_, value)| found(value)),
+    })
+}
+
+fn has_unknown(message: &dyn Reflect) -> bool {
+    !message.unknown().is_empty() || any_child(message, has_unknown)
+}
+
+/// Nothing moves, so every handle stays. What an `Any` holds is left alone.
+pub fn discard_unknown(message: &mut dyn Reflect) {
+    if !has_unknown(message) {
+        return;
+    }
+    *message.unknown_mut() = Unknown::default();
+    for field in message.message_type().fields.iter().filter(|field| field.is_message()) {
+        match message.present(field) {
+            None | Some(FieldRef::Absent) => {}
+            Some(FieldRef::One(_)) => {
+                discard_unknown(message.field_mut(field.index).one().message_mut())
+            }
+            Some(FieldRef::List(_)) => {
+                let list = message.field_mut(field.index).list();
+                (0..list.len()).for_each(|at| discard_unknown(list.at_mut(at).message_mut()));
+            }
+            Some(FieldRef::Map(map)) => {
+                let keys: Vec<_> = map.entries().map(|(key, _)| key.to_key()).collect();
+                let map = message.field_mut(field.index).map();
+                keys.iter().for_each(|key| discard_unknown(map.entry(key.get()).message_mut()));
+            }
+        }
+    }
+}
+
+impl Forest {
+    /// Sets a singular field that is no message.
+    #[inline]
+    pub fn set(&mut self, node: NodeId, field: &Field, value: ValueRef) {
+        if field.oneof.is_some() && self.has_children(node) {
+            self.detach_rival(node, field);
+        }
+        self.write(node).field_mut(field.index).one().set(value);
+    }
+
+    pub fn clear_field(&mut self, node: NodeId, field: &Field) {
+        if let Some(child) = self.find(node, &Slot::Field(field.index)) {
+            // As in upb, a stub is first made present, which clears the rest of its oneof.
+            self.write(child);
+            self.detach(child);
+        }
+        self.write(node).clear_field(field.index);
+    }
+
+    /// Replaces the whole message. A stub that is kept goes on to show the new field.
+    pub fn replace(&mut self, node: NodeId, message: Shared, keeps_stubs: bool) {
+        for child in self.children(node) {
+            if !(keeps_stubs && self.is_stub(child)) {
+                self.detach(child);
+            }
+        }
+        self.overwrite(node, message);
+    }
+
+    /// Merges a message, or applies what a parser made of the node's [`outline`].
+    pub fn merge(&mut self, node: NodeId, source: &dyn Reflect) {
+        let is_outline = |message: &dyn Reflect| message.unknown().bytes().starts_with(OUTLINED);
+        let is_applied = is_outline(source);
+        if !is_applied && !self.has_children(node) {
+            return tfmsg_messages::merge(self.write(node), source);
+        }
+        let unknown = &source.unknown().bytes()[if is_applied { OUTLINED.len() } else { 0 }..];
+        self.write(node).unknown_mut().extend(unknown);
+        for field in source.message_type().fields {
+            let value = source.field(field.index);
+            let is_present = source.present(field).is_some();
+            match value {
+                // The parser has made this child anew, as after a switch of its oneof.
+                FieldRef::One(ValueRef::Message(child)) => {
+                    if is_applied && !is_outline(child) && self.read(node).present(field).is_some()
+                    {
+                        self.clear_field(node, field);
+                    }
+                }
+                FieldRef::One(value) if is_applied || is_present => {
+                    self.set(node, field, value);
+                    continue;
+                }
+                _ if !is_present => continue,
+                _ => {}
+            }
+            let child = self.hold_child(node, field, Slot::Field(field.index));
+            match value {
+                FieldRef::One(ValueRef::Message(message)) => self.merge(child, message),
+                FieldRef::Map(map) => self.put_all(child, field, map),
+                _ => drop(self.insert(child, field, None, |list| list.append_list(value.list()))),
+            }
+            self.release(child);
+        }
+    }
+
+    pub fn map(&mut self, node: NodeId, field: &Field) -> &mut dyn Map {
+        self.write(node).field_mut(field.index).map()
+    }
+
+    pub fn put_all(&mut self, node: NodeId, field: &Field, entries: &dyn Map) {
+        if self.has_children(node) {
+            entries.entries().for_each(|(key, _)| self.detach_slot(node, &Slot::Key(key.to_key())));
+        }
+        self.map(node, field).put_all(entries);
+    }
+}
