@@ -271,6 +271,8 @@ class Machine(RuleBasedStateMachine):
         index, value = rng.randint(-size - 1, size), self.element(rng, field)
         ends = (rng.choice([None, rng.randint(-size - 1, size + 1)]) for _ in range(2))
         part, reverse = slice(*ends, rng.choice([None, None, 2, -1, -3])), rng.random() < 0.5
+        if not range(size)[part]:
+            part = slice(part.start, part.stop)  # upb corrupts a list on an empty extended slice.
         many = rng.choice([0, 2, 2, 30 if size < 30 else 1])
         if field.message_type:
             pairs = [new_pair(rng, field.message_type, 0) for _ in range(many)]

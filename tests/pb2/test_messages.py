@@ -55,7 +55,7 @@ def test_nesting_past_the_limit_is_refused(deepen):
         deepen(leaf)
     assert root in (nested(99)[0], nested(100)[0])
     googles(FullTypeDef).FromString(root.SerializeToString())
-    root.Clear()
+    root.args.pop().args.pop()
     deepen(leaf)  # It lies less deep once it is detached.
 
 

@@ -5,10 +5,12 @@
 //! write makes it present. When its slot is overwritten or removed, a child is *detached*: it takes
 //! its values and becomes a root. The node of a list or a map reads as the message that has it.
 //!
-//! Builders have a forest of the same form. This one needs no lock and no history, and its lists
-//! are nodes, which makes a loop over a list several times as fast.
+//! Builders have a forest of the same form. This one has no lock and no history, its lists are
+//! nodes, and a node remembers where its message is. A loop over a list is thus twice as fast.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::ptr::NonNull;
 
 use tfmsg_messages::builder::assign;
 use tfmsg_messages::{Element, FieldRef, Key, Reflect, Shared, ValueRef};
@@ -47,6 +49,8 @@ pub struct Node {
     /// How many levels lie above the message, or above the elements.
     pub depth: u32,
     was_written: bool,
+    /// Where the message was, after so many changes to the forest.
+    found: Cell<Option<(NonNull<dyn Reflect>, u64)>>,
     pub order: Option<Box<Order>>,
     /// The Python object, so that `m.child is m.child`.
     pub object: Option<Unowned>,
@@ -58,12 +62,34 @@ pub struct Forest {
     messages: Vec<Option<Shared>>,
     /// The latest node to be freed. Its `holds` is the one before it, plus one.
     free: Option<NodeId>,
+    /// Counts all that could move a message: each write, and each detaching.
+    changes: u64,
 }
 
 impl Link {
     #[inline]
     fn is_container(&self) -> bool {
         matches!(self.slot, Slot::Field(_)) && !self.field.is_singular()
+    }
+
+    #[inline]
+    fn message<'a>(&self, owner: &'a dyn Reflect) -> &'a dyn Reflect {
+        // Each arm takes its value apart in place, as moving one stalls the processor.
+        match (&owner.field(self.field.index), &self.slot) {
+            (FieldRef::One(ValueRef::Message(child)), _) => return *child,
+            (FieldRef::List(list), Slot::Stored(at)) => {
+                if let ValueRef::Message(child) = list.at(*at) {
+                    return child;
+                }
+            }
+            (FieldRef::Map(map), Slot::Key(key)) => {
+                if let Some(ValueRef::Message(child)) = map.lookup(key.get()) {
+                    return child;
+                }
+            }
+            _ => {}
+        }
+        &**default_instance(message_of(self.field.kind).expect("a message field"))
     }
 
     #[inline]
@@ -91,7 +117,7 @@ impl Forest {
     /// The first node is the message's, and is held once.
     pub fn new(message: Shared) -> Self {
         let nodes = vec![Node { holds: 1, ..Node::default() }];
-        Self { nodes, messages: vec![Some(message)], free: None }
+        Self { nodes, messages: vec![Some(message)], free: None, changes: 0 }
     }
 
     #[inline]
@@ -139,6 +165,7 @@ impl Forest {
         let depth = above.depth + if let Slot::Field(_) = slot { field.levels() } else { 0 };
         let node = &mut self.nodes[child];
         (node.holds, node.depth, node.was_written) = (1, depth, false);
+        node.found.set(None);
         node.link = Some(Link { parent, field, slot });
         child
     }
@@ -184,22 +211,26 @@ impl Forest {
     }
 
     /// The lists in the message may be out of order, and hold removed elements, until they settle.
+    #[inline]
+    #[expect(unsafe_code, reason = "a walk from the root for each read doubles a loop's time")]
     pub fn read(&self, node: NodeId) -> &dyn Reflect {
-        let Some(link) = &self.nodes[node].link else {
-            return self.messages[node].as_deref().expect("a root has a message");
-        };
-        let owner = self.read(link.parent);
-        if link.is_container() {
-            return owner;
+        match self.nodes[node].found.get() {
+            // SAFETY: the message lies within a root of this forest, or is a default. No root has
+            // been written to or replaced since, and whoever shares its parts copies before writing.
+            // A root is freed only after all nodes below it.
+            Some((message, changes)) if changes == self.changes => unsafe { message.as_ref() },
+            _ => self.walk_to(node),
         }
-        let value = match (owner.field(link.field.index), &link.slot) {
-            (FieldRef::One(value), _) => Some(value),
-            (FieldRef::List(list), Slot::Stored(at)) => Some(list.at(*at)),
-            (FieldRef::Map(map), Slot::Key(key)) => map.lookup(key.get()),
-            _ => None,
+    }
+
+    fn walk_to(&self, node: NodeId) -> &dyn Reflect {
+        let message = match &self.nodes[node].link {
+            None => self.messages[node].as_deref().expect("a root has a message"),
+            Some(link) if link.is_container() => self.read(link.parent),
+            Some(link) => link.message(self.read(link.parent)),
         };
-        let empty = || &**default_instance(message_of(link.field.kind).expect("a message field"));
-        value.and_then(ValueRef::as_message).unwrap_or_else(empty)
+        self.nodes[node].found.set(Some((NonNull::from(message), self.changes)));
+        message
     }
 
     /// Makes the node and all above it present.
@@ -230,6 +261,7 @@ impl Forest {
             }
             node = parent;
         }
+        self.changes += 1;
     }
 
     /// Detaches the member that is set of the oneof in which `field` is about to be.
@@ -284,6 +316,7 @@ impl Forest {
             None => (self.snapshot(node), 0),
         };
         self.messages[node] = Some(message);
+        self.changes += 1;
         self.lift(node, self.nodes[node].depth - depth);
         self.unlink(node).into_iter().chain([node]).for_each(|held| self.release(held));
     }

@@ -6,7 +6,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PySlice, PyTuple};
 use tfmsg_messages::builder::{Refusal, position};
-use tfmsg_messages::{List, Shared, Value, ValueRef, View, equal, message_of};
+use tfmsg_messages::{List, Reflect, Shared, Value, ValueRef, View, equal, message_of};
 use tfmsg_schema::{Field, Form, Kind};
 
 use super::forest::{Forest, NodeId, Slot};
@@ -80,7 +80,11 @@ impl RepeatedContainer {
         let done = handle.edit(|forest, node| {
             (forest.len(node, self.field) == len).then(|| work(forest, node))
         })?;
-        done.ok_or_else(|| errors::value(format!("{} changed during the call", self.subject(py))))
+        done.ok_or_else(|| self.changed(py))
+    }
+
+    fn changed(&self, py: Python) -> PyErr {
+        errors::value(format!("{} changed during the call", self.subject(py)))
     }
 
     #[inline]
@@ -96,6 +100,21 @@ impl RepeatedContainer {
     fn insert_value(&self, py: Python, index: Option<usize>, value: Value) -> PyResult<()> {
         let append = |list: &mut dyn List| list.push_default().set(value.get());
         self.handle.get(py).edit(|forest, node| _ = forest.insert(node, self.field, index, append))
+    }
+
+    /// Appends a message that was admitted, or an empty one, and gives the element.
+    fn add<'py>(
+        &self,
+        py: Python<'py>,
+        given: Option<&dyn Reflect>,
+    ) -> PyResult<Option<Object<'py>>> {
+        let append = |list: &mut dyn List| {
+            let added = list.push_default();
+            given.into_iter().for_each(|given| added.set(ValueRef::Message(given)));
+        };
+        self.handle.get(py).child(py, self.field, |forest, node| {
+            Some(Slot::Stored(forest.insert(node, self.field, None, append)))
+        })
     }
 
     fn remove_at(&self, py: Python, index: isize) -> PyResult<()> {
@@ -179,28 +198,29 @@ impl RepeatedContainer {
         RepeatedIterator { list: slf, next: AtomicUsize::new(0) }
     }
 
-    /// Append a value, or a copy of a message.
+    /// Append a value. Of a message, append a copy and return that.
     #[pyo3(signature = (value, /))]
-    fn append(&self, value: &Object) -> PyResult<()> {
-        self.insert_value(value.py(), None, self.admitted(value)?)
+    fn append<'py>(&self, value: &Object<'py>) -> PyResult<Option<Object<'py>>> {
+        let (py, value) = (value.py(), self.admitted(value)?);
+        match &value {
+            Value::Message(message) => self.add(py, Some(&**message)),
+            _ => self.insert_value(py, None, value).map(|()| None),
+        }
     }
 
     /// Append a new message, and return it.
     #[pyo3(signature = (**fields))]
-    fn _add<'py>(&self, py: Python<'py>, fields: Option<&Bound<PyDict>>) -> PyResult<Object<'py>> {
+    fn _add<'py>(
+        &self,
+        py: Python<'py>,
+        fields: Option<&Bound<PyDict>>,
+    ) -> PyResult<Option<Object<'py>>> {
         let (handle, field) = (self.handle.get(py), self.field);
         let of =
             message_of(field.kind).ok_or_else(|| errors::wrong_type("only messages are added"))?;
         let depth = tfmsg_wire::Limits::DEFAULT_DEPTH - handle.room()?;
         let given = fields.map(|fields| values::construct(of, Some(fields), depth)).transpose()?;
-        let append = |list: &mut dyn List| {
-            let added = list.push_default();
-            given.iter().for_each(|given| added.set(ValueRef::Message(&**given)));
-        };
-        let add = |forest: &mut Forest, node| {
-            Some(Slot::Stored(forest.insert(node, field, None, append)))
-        };
-        Ok(handle.child(py, field, add)?.expect("a slot was chosen"))
+        self.add(py, given.as_deref())
     }
 
     /// Append each value, or a copy of each message.
@@ -284,14 +304,16 @@ impl RepeatedContainer {
     /// Sort in place, as `list.sort` does. Messages that were taken follow their elements.
     #[pyo3(signature = (*, key = None, reverse = None))]
     fn sort(&self, py: Python, key: Option<&Object>, reverse: Option<&Object>) -> PyResult<()> {
-        let item = |index| self.at(py, index).transpose();
+        let (len, item) = (self.__len__(py), |index| self.at(py, index).transpose());
         let keyed = |item: PyResult<_>| match key {
             Some(key) => key.call1((item?,)).map(|key| key.unbind().into_bound(py)),
             None => item,
         };
-        let keys = objects::list(py, (0..self.__len__(py) as isize).map_while(item).map(keyed))?;
-        if keys.is_empty() {
+        let keys = objects::list(py, (0..len as isize).map_while(item).map(keyed))?;
+        if len == 0 {
             return Ok(());
+        } else if keys.len() < len {
+            return Err(self.changed(py));
         }
         let (indices, options) = (PyList::new(py, 0..keys.len())?, objects::dict(py)?);
         options.set_item("key", keys.getattr("__getitem__")?)?;
