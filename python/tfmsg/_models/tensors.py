@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tfmsg._errors import DecodeError, LimitError
 from tfmsg._extras import need
-from tfmsg._native import Limits
+from tfmsg._native import Limits, MutableMessage, frozen
 from tfmsg.protos.tensorflow import DataType, TensorProto
 
 # How large a tensor may grow by repeating its last value, unless `limits` says otherwise.
@@ -82,7 +82,7 @@ def _listed(tensor: TensorProto, storage: _Storage, dtype: Any) -> Any:
     return converted
 
 
-def to_numpy(tensor: TensorProto, *, limits: Limits | None = None) -> Any:
+def to_numpy(tensor: TensorProto | MutableMessage, *, limits: Limits | None = None) -> Any:
     """Return a tensor's values as a new array, as `tf.make_ndarray` does.
 
     Where fewer values are listed than the shape holds, the last repeats, up to 4 GiB or
@@ -92,7 +92,7 @@ def to_numpy(tensor: TensorProto, *, limits: Limits | None = None) -> Any:
     array([7, 7, 7], dtype=int32)
     """
     numpy = need("numpy", "numpy")
-    if not isinstance(tensor, TensorProto):
+    if not isinstance(tensor := frozen(tensor), TensorProto):
         raise TypeError(f"expected a TensorProto, not {type(tensor).__qualname__}")
     if not isinstance(tensor.dtype, DataType) or tensor.dtype not in _STORAGE:
         raise TypeError(

@@ -39,12 +39,13 @@ class RecordWriter:
     ) -> None:
         self._file = RecordFile(path, compression, atomic, storage_options)
 
-    def write(self, record: Buffer | _native.Message) -> None:
+    def write(self, record: Buffer | _native.Message | _native.MutableMessage) -> None:
         """Append bytes, or a message's bytes."""
         sink = self._file.sink
         if sink is None:
             self._file.refuse_other_process()
             raise ValueError("the writer is closed")
+        record = _native.frozen(record)
         try:
             sink.write(record.to_bytes() if isinstance(record, _native.Message) else record)
         except BaseException as error:

@@ -31,7 +31,7 @@ class _Space(InMemory):
 
 
 def _with_spaces_as_bytes(source: object) -> object:
-    if isinstance(source, _native.Message):
+    if isinstance(source := _native.frozen(source), _native.Message):
         if type(source) is not _native.message_type("tensorflow.profiler.XSpace"):
             raise TypeError(f"a trace is an XSpace, not {type(source).__qualname__}")
         return _Space(source.to_bytes())
