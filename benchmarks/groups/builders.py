@@ -16,7 +16,13 @@ def rows(_: Inputs) -> Iterator[Row]:
     for job, with_tfmsg, with_upb, peer_name, targets in (
         ("a million `add_events(**fields)`", add, add_with_upb, "upb", [faster(1)]),
         ("a million `add_events(XEvent(…))`", add_messages, add_with_upb, "upb", []),
-        ("`set_events(i, get_events(i).replace(…))`", edit, edit_with_upb, "upb, in place", [faster(0.6)]),
+        (
+            "`set_events(i, get_events(i).replace(…))`",
+            edit,
+            edit_with_upb,
+            "upb, in place",
+            [faster(0.6)],
+        ),
     ):
         calls = (with_tfmsg, EVENTS), (with_tfmsg, EVENTS // 4), (with_upb, EVENTS)
         ours, quarter, peer = in_turns(*calls, runs=5)

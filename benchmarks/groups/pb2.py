@@ -25,7 +25,9 @@ def rows(inputs: Inputs) -> Iterator[Row]:
         return compare(text, ours, "upb", peer, *targets)
 
     trace = inputs.trace()
-    yield beside_upb("`ParseFromString` of the trace", parse, trace, 3, faster(2.5), memory_share(1))
+    yield beside_upb(
+        "`ParseFromString` of the trace", parse, trace, 3, faster(2.5), memory_share(1)
+    )
     yield beside_upb("`SerializeToString` of it", serialize, trace, 2, faster(2))
     yield beside_upb("a loop over all its events, reading two fields", read, trace, 2, faster(1))
     yield beside_upb("the same loop, setting one", write, trace, 2, within(1.5))

@@ -34,7 +34,7 @@ ROOTS = [
     *(f"tensorflow.{name}" for name in ("AttrValue", "NodeDef", "NameAttrList", "GraphDef")),
     *(f"tensorflow.{name}" for name in ("CollectionDef", "Example", "Event", "StructuredValue")),
     *(f"tensorflow.{name}" for name in ("FullTypeDef", "ConfigProto", "FunctionDef")),
-    *("tensorflow.CollectionDef.AnyList", "tensorflow.profiler.XPlane", "toco.ModelFlags"),
+    *("tensorflow.CollectionDef.AnyList", "tensorflow.profiler.XPlane", "tflite.ModelFlags"),
 ]
 UNKNOWN = [b"\xf8\x7f\x07", b"\xfa\x7f\x02hi", b"\xf5\x7f\x01\x02\x03\x04"]
 MISFITS = [None, "x", b"\xff", 1.5, True, -1, 2**31, 2**64, [], "\ud800"]
@@ -96,7 +96,11 @@ def given(rng, field):
 
 def keywords(rng, descriptor, levels=2):
     def one(field):
-        return keywords(rng, field.message_type, levels - 1) if field.message_type else scalar(rng, field)
+        return (
+            keywords(rng, field.message_type, levels - 1)
+            if field.message_type
+            else scalar(rng, field)
+        )
 
     def whole(field):
         if is_map(field):
@@ -143,7 +147,7 @@ class Machine(RuleBasedStateMachine):
             result = action(pair.ours, *ours)
         except Exception as error:
             DONE["refusals"] += 1
-            with pytest.raises(Exception) as expected:  # noqa: B017
+            with pytest.raises(Exception) as expected:
                 action(scratch_copy(pair), *theirs)
             assert kind_of(error) == kind_of(expected.value)
             return None
@@ -174,7 +178,9 @@ class Machine(RuleBasedStateMachine):
             present = [field for field, _ in pair.theirs.ListFields() if field in fields]
             if fields:
                 field = rng.choice(present if present and rng.random() < 0.5 else fields)
-                self.hold(self.both(pair, getattr, field.name), field if field.is_repeated else None)
+                self.hold(
+                    self.both(pair, getattr, field.name), field if field.is_repeated else None
+                )
         elif is_map(pair.field):
             key = given(rng, pair.field.message_type.fields[0])
             self.hold(self.both(pair, rng.choice([lambda m, k: m[k], lambda m, k: m.get(k)]), key))
@@ -212,13 +218,17 @@ class Machine(RuleBasedStateMachine):
         if pair is None:
             return
         other = self.source(rng, pair.theirs.DESCRIPTOR)
-        method = rng.choice(["CopyFrom", "MergeFrom", "MergeFromString", "ParseFromString", "__eq__"])
+        method = rng.choice(
+            ["CopyFrom", "MergeFrom", "MergeFromString", "ParseFromString", "__eq__"]
+        )
         if method.endswith("String"):
             parts = [self.source(rng, pair.theirs.DESCRIPTOR) for _ in range(rng.randrange(2))]
             data = b"".join(part.theirs.SerializeToString() for part in [other, *parts])
             if parts and method == "MergeFromString":
                 # Where one input sets a oneof twice, upb's detached handle has the first part too.
-                self.held = [p for p in self.held if p.family != pair.family or p.depth <= pair.depth]
+                self.held = [
+                    p for p in self.held if p.family != pair.family or p.depth <= pair.depth
+                ]
             other = data + rng.choice([b"", b"", b"\xff", *UNKNOWN])
         elif method == "CopyFrom":
             if other.family == pair.family and other.depth < pair.depth:
@@ -251,7 +261,9 @@ class Machine(RuleBasedStateMachine):
         rng, pair = self.choose(seed, lambda pair: hasattr(pair.theirs, "Pack"))
         if pair:
             # With no map, so that the bytes are the same.
-            descriptor = google_class(rng.choice(["tensorflow.FullTypeDef", "tensorflow.VersionDef"])).DESCRIPTOR
+            descriptor = google_class(
+                rng.choice(["tensorflow.FullTypeDef", "tensorflow.VersionDef"])
+            ).DESCRIPTOR
             other = self.source(rng, descriptor)
             self.both(pair, lambda packed: (packed.Is(descriptor), packed.TypeName()))
             if rng.random() < 0.5:

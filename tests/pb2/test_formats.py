@@ -84,7 +84,9 @@ def test_json_is_googles_in_every_style():
         assert json_format.MessageToDict(ours, **style) == expected, style
         # No map, whose order is free.
         for part in ("meta_info_def", "saver_def"):
-            for layout in choices(indent=(None, 0, 2), ensure_ascii=(False, True), sort_keys=(False, True)):
+            for layout in choices(
+                indent=(None, 0, 2), ensure_ascii=(False, True), sort_keys=(False, True)
+            ):
                 options = style | layout | {"descriptor_pool": pool()}
                 expected = google_json.MessageToJson(getattr(theirs, part), **options)
                 assert json_format.MessageToJson(getattr(ours, part), **options) == expected
@@ -92,7 +94,9 @@ def test_json_is_googles_in_every_style():
 
 def outcome(module, function, given, message, **options):
     try:
-        assert getattr(module, function)(given, message, descriptor_pool=pool(), **options) is message
+        assert (
+            getattr(module, function)(given, message, descriptor_pool=pool(), **options) is message
+        )
     except module.ParseError as error:
         return "refused", error.GetLine() if hasattr(error, "GetLine") else None
     return google_class(MODEL).FromString(message.SerializeToString())
@@ -117,7 +121,10 @@ def outcome(module, function, given, message, **options):
 )
 def test_text_is_read_into_a_message_as_by_google(function, start, text, options):
     ours, theirs = pair(text=start)
-    before, expected = ours.SerializeToString(), outcome(google_text, function, text, theirs, **options)
+    before, expected = (
+        ours.SerializeToString(),
+        outcome(google_text, function, text, theirs, **options),
+    )
     found = outcome(text_format, function, text, ours, **options)
     if expected == ("refused", None):
         found = found[0], None
@@ -142,7 +149,10 @@ def test_text_is_read_into_a_message_as_by_google(function, start, text, options
 )
 def test_json_is_read_into_a_message_as_by_google(start, value, options):
     ours, theirs = pair(text=start)
-    before, found = ours.SerializeToString(), outcome(json_format, "ParseDict", value, ours, **options)
+    before, found = (
+        ours.SerializeToString(),
+        outcome(json_format, "ParseDict", value, ours, **options),
+    )
     assert found == outcome(google_json, "ParseDict", value, theirs, **options)
     assert not isinstance(found, tuple) or ours.SerializeToString() == before
 

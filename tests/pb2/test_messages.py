@@ -210,7 +210,14 @@ def test_googles_decode_error_catches_a_failed_parse():
 @pytest.mark.parametrize("field", ["float_val", "int_val", "uint64_val", "bool_val", "string_val"])
 @pytest.mark.parametrize(
     "values",
-    [np.arange(3), np.ones(2), np.ones(2, bool), np.ones((2, 1)), np.array([2**40]), np.array([b"a"])]
+    [
+        np.arange(3),
+        np.ones(2),
+        np.ones(2, bool),
+        np.ones((2, 1)),
+        np.array([2**40]),
+        np.array([b"a"]),
+    ]
     + [np.arange(6, dtype=">i2")[::2], np.ones(1, "float16"), b"ab", range(2), None],
     ids=repr,
 )
@@ -221,7 +228,11 @@ def test_arrays_cross_as_in_upb(field, values):
             numbers.extend(values)
         except (TypeError, ValueError) as error:
             return type(error)
-        return np.array(numbers).dtype, np.array(numbers).tolist(), np.asarray(numbers, object).tolist()
+        return (
+            np.array(numbers).dtype,
+            np.array(numbers).tolist(),
+            np.asarray(numbers, object).tolist(),
+        )
 
     assert run(TensorProto) == run(googles(TensorProto))
 
@@ -244,7 +255,11 @@ def test_lists_and_maps_have_googles_kinds():
 def test_the_three_kinds_of_class_convert_and_stay_independent():
     node = NodeDef(name="a", input=["x"])
     frozen, theirs = tfmsg.NodeDef.from_protobuf(node), node.to_protobuf(googles(NodeDef))
-    copies = [NodeDef.from_protobuf(frozen), frozen.to_protobuf(NodeDef), NodeDef.from_protobuf(theirs)]
+    copies = [
+        NodeDef.from_protobuf(frozen),
+        frozen.to_protobuf(NodeDef),
+        NodeDef.from_protobuf(theirs),
+    ]
     assert node.to_protobuf(tfmsg.NodeDef) == frozen == tfmsg.NodeDef(name="a", input=["x"])
     assert copies == [node] * 3 == GraphDef(node=[frozen, theirs, node]).node
     assert tfmsg.GraphDef(node=[node]).node[0] == frozen

@@ -15,7 +15,9 @@ from oracle import SCHEMA, pool
 from tfmsg import pb2
 from tfmsg.pb2 import event_pb2, types_pb2
 
-PATHS = [file.name for file in descriptor_pb2.FileDescriptorSet.FromString(SCHEMA.read_bytes()).file]
+PATHS = [
+    file.name for file in descriptor_pb2.FileDescriptorSet.FromString(SCHEMA.read_bytes()).file
+]
 MODULES = [
     importlib.import_module(f"tfmsg.pb2.{path.stem}")
     for path in sorted(Path(pb2.__file__).parent.glob("*_pb2.py"))
@@ -44,7 +46,9 @@ def test_every_file_has_a_module_with_all_that_it_declares():
     for module in MODULES:
         file = pool().FindFileByName(module.DESCRIPTOR.name)
         for one in (file, *file.public_dependencies):
-            assert_declares(module, one.message_types_by_name.values(), one.enum_types_by_name.values())
+            assert_declares(
+                module, one.message_types_by_name.values(), one.enum_types_by_name.values()
+            )
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 from tfmsg import _native
 
 
-
 class EnumTypeWrapper:
     """The names and numbers of an enum. Each name is an attribute too.
 

@@ -77,7 +77,9 @@ def MessageToDict(
     defaults = always_print_fields_with_no_presence or including_default_value_fields
     names, numbers = preserving_proto_field_name, use_integers_for_enums
     if isinstance(message, _native.MutableMessage):
-        return json.loads(_print(message, None, names, numbers, defaults, unquote_int64_if_possible))
+        return json.loads(
+            _print(message, None, names, numbers, defaults, unquote_int64_if_possible)
+        )
     more = {"unquote_int64_if_possible": True} if unquote_int64_if_possible else {}
     printer = googles("json_format")
     return printer.MessageToDict(message, defaults, names, numbers, descriptor_pool, **more)
