@@ -139,7 +139,7 @@ class Machine(RuleBasedStateMachine):
         return rng, rng.choice(pairs) if pairs else None
 
     def both(self, pair, action, *arguments):
-        """Act on both sides. Where that raises, upb can leave partial changes, so it gets a copy."""
+        """Act on both sides. upb can leave a part of a call that raises, so it gets a copy."""
         DONE["calls"] += 1
         ours = [value.ours if isinstance(value, Pair) else value for value in arguments]
         theirs = [value.theirs if isinstance(value, Pair) else value for value in arguments]

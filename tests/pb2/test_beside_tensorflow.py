@@ -43,7 +43,8 @@ found["written"] = [
     open(tf.io.write_graph(one, ".", "graph", as_text=as_text), "rb").read()
     for as_text in (True, False) for one in (graph, theirs)
 ]
-imported = tf.function(lambda: tf.import_graph_def(theirs, return_elements=["c:0"])[0], autograph=False)
+load = lambda: tf.import_graph_def(theirs, return_elements=["c:0"])[0]
+imported = tf.function(load, autograph=False)
 found["imported"] = imported().numpy().tolist()
 found["mixed"] = text_format.Parse(text_format.MessageToString(theirs), type(theirs)()) == theirs
 pickle.dump(found, open("found.pickle", "wb"))

@@ -252,6 +252,19 @@ def test_lists_and_maps_have_googles_kinds():
             cls.FromString(b"") if hasattr(cls, "FromString") else cls()
 
 
+def test_lists_and_maps_print_and_pickle_as_plain_ones():
+    node = NodeDef(input=["a", "b", "a"], attr={"k": {"i": 1}})
+    theirs = node.to_protobuf(googles(NodeDef))
+    assert repr((node.input, node.attr)) == repr((theirs.input, theirs.attr))
+    assert (node.input.index("b"), node.input.count("a")) == (1, 2)
+    plain = [["a", "b", "a"], {"k": AttrValue(i=1)}]
+    assert pickle.loads(pickle.dumps([node.input, node.attr])) == plain == [node.input, node.attr]
+    for container in (node.input, node.attr):
+        with pytest.raises(TypeError):
+            hash(container)
+    assert node.attr.popitem() == ("k", AttrValue(i=1)) and not node.attr
+
+
 def test_the_three_kinds_of_class_convert_and_stay_independent():
     node = NodeDef(name="a", input=["x"])
     frozen, theirs = tfmsg.NodeDef.from_protobuf(node), node.to_protobuf(googles(NodeDef))

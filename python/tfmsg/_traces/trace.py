@@ -20,12 +20,13 @@ from tfmsg._traces.partitions import Events
 from tfmsg._traces.runs import Fetched
 
 if TYPE_CHECKING:
+    from tfmsg._native import MutableMessage
     from tfmsg.protos.tensorflow.profiler import XSpace
     from tfmsg.protos.xla import HloProto
 
 
 def open_trace(
-    source: Sources | XSpace | Iterable[XSpace],
+    source: Sources | XSpace | MutableMessage | Iterable[XSpace | MutableMessage],
     *,
     run: str | None = None,
     salvage: bool = False,

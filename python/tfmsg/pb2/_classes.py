@@ -1,13 +1,27 @@
-"""What a message class has beside its fields: nested types, constants and its descriptor."""
+"""Completes the native classes: a message's nested types, constants and descriptor, and mixins."""
 
+from abc import ABCMeta
 from collections.abc import Callable, MutableMapping, MutableSequence
 
 from tfmsg import _native
 from tfmsg.pb2._enums import members_of_enums
 from tfmsg.pb2._modules import module_of
 
-MutableSequence.register(_native.RepeatedContainer)
-MutableMapping.register(_native.MapContainer)
+
+def _complete(native: type, kind: ABCMeta, plain: type, mixins: str) -> None:
+    """Make a list or a map one of `kind`, which prints and pickles as a `plain` one does."""
+    kind.register(native)
+    methods = {name: getattr(kind, name) for name in mixins.split()}
+    methods["__repr__"] = lambda self: repr(plain(self))
+    methods["__reduce__"] = lambda self: (plain, (plain(self),))
+    for name, method in methods.items():
+        setattr(native, name, method)
+
+
+_complete(_native.RepeatedContainer, MutableSequence, list, "index count")
+_complete(
+    _native.MapContainer, MutableMapping, dict, "keys values items pop popitem __eq__ __hash__"
+)
 
 
 class _Lazy:

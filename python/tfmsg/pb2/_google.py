@@ -70,6 +70,7 @@ def catchable(error: BaseException) -> BaseException:
     theirs = sys.modules.get("google.protobuf.message")
     if theirs is None or not isinstance(error, DecodeError):
         return error
-    both = _both(type(error), theirs.DecodeError)(*error.args)
+    ours: type = type(error)
+    both = _both(ours, theirs.DecodeError)(*error.args)
     vars(both).update(vars(error))
     return both

@@ -100,7 +100,7 @@ def _octal(text: str) -> str:
 
 
 def _by_field(text: str, root: Descriptor, joins: bool, numbers: bool) -> Iterator[str]:
-    """The lines, with each list of numbers on one if `joins`, and numbers for names if `numbers`."""
+    """The lines, with each list of numbers on one if `joins`, and fields numbered if `numbers`."""
     within = [root]
     for run in re.finditer(r"( *)(?:}\n|(\S+) {\n|(\w+): .*\n(?:\1\3: .*\n)*)", text):
         lines, margin, name = run[0], run[1], run[2] or run[3]

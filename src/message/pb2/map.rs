@@ -1,10 +1,9 @@
-//! A map field, as a `MutableMapping`.
+//! A map field. `tfmsg.pb2._classes` adds the methods of a `MutableMapping` that follow from these.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyMapping, PyTuple};
+use pyo3::types::{PyDict, PyTuple};
 use tfmsg_messages::{Key, Map, ValueRef};
 use tfmsg_schema::{Field, Form};
 
@@ -12,7 +11,6 @@ use super::forest::{Forest, Slot};
 use super::handle::Handle;
 use super::values;
 use crate::cpython::handles::UnderGil;
-use crate::cpython::objects;
 use crate::message::target::Subject;
 use crate::message::to_python;
 use crate::{Object, errors, names};
@@ -51,10 +49,6 @@ impl MapContainer {
         }
         let scalar = |value: ValueRef| to_python::scalar(py, field.kind, value, Form::Number);
         self.read(py, |map| map.lookup(key.get()).map(scalar).transpose())
-    }
-
-    fn to_dict<'py>(slf: &Bound<'py, Self>) -> PyResult<Object<'py>> {
-        slf.py().get_type::<PyDict>().call1((slf,))
     }
 
     fn refuse_messages(&self, py: Python, error: fn(String) -> PyErr) -> PyResult<()> {
@@ -133,37 +127,6 @@ impl MapContainer {
         Ok(self.value(key, false)?.or(default))
     }
 
-    fn keys<'py>(slf: &Bound<'py, Self>) -> PyResult<Object<'py>> {
-        names::KEYS_VIEW.call(slf.py(), (slf,))
-    }
-
-    fn values<'py>(slf: &Bound<'py, Self>) -> PyResult<Object<'py>> {
-        names::VALUES_VIEW.call(slf.py(), (slf,))
-    }
-
-    fn items<'py>(slf: &Bound<'py, Self>) -> PyResult<Object<'py>> {
-        names::ITEMS_VIEW.call(slf.py(), (slf,))
-    }
-
-    /// Remove a key, and return its value. As in upb, a missing key gives an empty value, whatever
-    /// the default.
-    #[pyo3(signature = (key, default = None))]
-    fn pop<'py>(&self, key: &Object<'py>, default: Option<&Object>) -> PyResult<Object<'py>> {
-        let _ = default;
-        let value = self.__getitem__(key)?;
-        self.__delitem__(key).map(|()| value)
-    }
-
-    /// Remove the smallest key, and return it and its value.
-    fn popitem<'py>(&self, py: Python<'py>) -> PyResult<(Object<'py>, Object<'py>)> {
-        let first = self.read(py, |map| map.entries().next().map(|(key, _)| key.to_key()));
-        let key = to_python::key(
-            py,
-            first.ok_or_else(|| errors::missing_key("the map is empty"))?.get(),
-        )?;
-        self.pop(&key, None).map(|value| (key, value))
-    }
-
     /// Set a key that is missing, and return the key's value.
     #[pyo3(signature = (key, default = None))]
     fn setdefault<'py>(
@@ -211,23 +174,6 @@ impl MapContainer {
     #[pyo3(name = "GetEntryClass")]
     fn entry_class<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
         names::ENTRY_CLASS.call(py, (self.subject(py).owner.full_name, self.field.name))
-    }
-
-    fn __eq__<'py>(slf: &Bound<'py, Self>, other: &Object<'py>) -> PyResult<Object<'py>> {
-        let py = slf.py();
-        if other.cast::<PyMapping>().is_err() {
-            return Ok(py.NotImplemented().into_bound(py));
-        }
-        Self::to_dict(slf)?.eq(py.get_type::<PyDict>().call1((other,))?)?.into_bound_py_any(py)
-    }
-
-    fn __repr__(slf: &Bound<Self>) -> PyResult<String> {
-        Ok(Self::to_dict(slf)?.repr()?.to_string())
-    }
-
-    /// Pickles and copies as a dict.
-    fn __reduce__<'py>(slf: &Bound<'py, Self>) -> PyResult<(Object<'py>, (Object<'py>,))> {
-        Ok((objects::dict(slf.py())?.get_type().into_any(), (Self::to_dict(slf)?,)))
     }
 }
 

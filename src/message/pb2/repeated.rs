@@ -1,10 +1,10 @@
-//! A repeated field, as a `MutableSequence`.
+//! A repeated field. `tfmsg.pb2._classes` adds the methods that follow from these.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PySlice, PyTuple};
+use pyo3::types::{PyDict, PyList, PySlice};
 use tfmsg_messages::builder::{Refusal, position};
 use tfmsg_messages::{List, Reflect, Shared, Value, ValueRef, View, equal, message_of};
 use tfmsg_schema::{Field, Form, Kind};
@@ -331,18 +331,6 @@ impl RepeatedContainer {
         })
     }
 
-    /// Return the first index of a value, as `list.index` does.
-    #[pyo3(signature = (*arguments))]
-    fn index<'py>(&self, arguments: &Bound<'py, PyTuple>) -> PyResult<Object<'py>> {
-        self.to_list(arguments.py())?.call_method1("index", arguments)
-    }
-
-    /// Return how often a value occurs.
-    #[pyo3(signature = (value, /))]
-    fn count<'py>(&self, value: &Object<'py>) -> PyResult<Object<'py>> {
-        self.to_list(value.py())?.call_method1("count", (value,))
-    }
-
     /// Return a new NumPy array of the field's own type. Numbers cross without a Python loop.
     #[pyo3(signature = (dtype = None, copy = None))]
     fn _array<'py>(
@@ -370,19 +358,10 @@ impl RepeatedContainer {
         }
     }
 
-    fn __repr__(&self, py: Python) -> PyResult<String> {
-        Ok(self.to_list(py)?.repr()?.to_string())
-    }
-
     #[pyo3(signature = (_memo = None, /))]
     fn __deepcopy__<'py>(&self, py: Python<'py>, _memo: Option<&Object>) -> PyResult<Object<'py>> {
         let owner = classes::message(py, Handle::root(self.snapshot(py)))?;
         owner.getattr(self.field.name)
-    }
-
-    /// Pickles and copies as a list.
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Object<'py>, (Bound<'py, PyList>,))> {
-        Ok((py.get_type::<PyList>().into_any(), (self.to_list(py)?,)))
     }
 }
 
