@@ -167,6 +167,14 @@ class Machine(RuleBasedStateMachine):
         same = [pair for pair in small if pair.theirs.DESCRIPTOR is descriptor]
         return rng.choice(same) if same and rng.random() < 0.5 else new_pair(rng, descriptor)
 
+    def to_copy(self, rng, target, descriptor):
+        # upb tells an empty list that once had elements from one that never had.
+        self.held = [held for held in self.held if not held.field or len(held.theirs)]
+        other = self.source(rng, descriptor)
+        # It crashes on a copy of an ancestor.
+        is_above = other.family == target.family and other.depth < target.depth
+        return new_pair(rng, descriptor) if is_above else other
+
     def element(self, rng, field):
         return self.source(rng, field.message_type) if field.message_type else given(rng, field)
 
@@ -231,10 +239,7 @@ class Machine(RuleBasedStateMachine):
                 ]
             other = data + rng.choice([b"", b"", b"\xff", *UNKNOWN])
         elif method == "CopyFrom":
-            if other.family == pair.family and other.depth < pair.depth:
-                return  # upb crashes on a copy of an ancestor.
-            # upb tells an empty list that once had elements from one that never had.
-            self.held = [held for held in self.held if not held.field or len(held.theirs)]
+            other = self.to_copy(rng, pair, pair.theirs.DESCRIPTOR)
         self.both(pair, lambda m, other: getattr(m, method)(other), other)
 
     @rule(seed=SEEDS)
@@ -321,13 +326,14 @@ class Machine(RuleBasedStateMachine):
             return
         key_field, field = pair.field.message_type.fields
         key, value = scalar(rng, key_field), self.element(rng, field)
-        owner = self.source(rng, pair.field.containing_type)
+        owner = self.to_copy(rng, pair, pair.field.containing_type)
         other = Pair(getattr(owner.ours, pair.field.name), getattr(owner.theirs, pair.field.name))
         actions = [
             (lambda m, value: m.__setitem__(key, value), value),
             (lambda m, value: m.setdefault(key, value), value),
             (lambda m, value: m.update({key: value}), value),
             (lambda m, other: m.MergeFrom(other), other),
+            (lambda m: m.MergeFrom(m),),
             (lambda m, other: m == other, other),
             (lambda m: m.__delitem__(key),),
             (lambda m: m.pop(key),),

@@ -18,6 +18,7 @@ from tfmsg.pb2 import message, text_format
 from tfmsg.pb2.attr_value_pb2 import AttrValue
 from tfmsg.pb2.example_pb2 import Example
 from tfmsg.pb2.full_type_pb2 import FullTypeDef
+from tfmsg.pb2.function_pb2 import FunctionDef
 from tfmsg.pb2.graph_pb2 import GraphDef
 from tfmsg.pb2.node_def_pb2 import NodeDef
 from tfmsg.pb2.tensor_pb2 import TensorProto
@@ -106,6 +107,47 @@ def test_a_oneof_that_the_bytes_switch_back_to_starts_empty():
         return list(numbers), list(value.list.i)
 
     assert run(AttrValue) == run(googles(AttrValue))
+
+
+def test_setdefault_gives_the_default_as_it_was_given():
+    def run(cls):
+        names = cls().ret
+        return names.setdefault("a", b"x"), names.setdefault("a", "y")
+
+    assert run(FunctionDef) == run(googles(FunctionDef))
+
+
+def test_a_maps_merge_copies_into_the_values_that_are_held():
+    def run(cls):
+        node = cls(attr={"k": {"i": 1}})
+        held = node.attr["k"]
+        node.attr.MergeFrom(cls(attr={"k": {"f": 2}}).attr)
+        return held is node.attr["k"], held.WhichOneof("value")
+
+    assert run(NodeDef) == run(googles(NodeDef))
+
+
+def test_an_appended_ancestor_has_the_path_to_the_list():
+    def run(cls):
+        shape = cls(element_type=1)
+        shape.layout.physical_shape.tuple_shapes.append(shape)
+        return shape.SerializeToString()
+
+    assert run(ShapeProto) == run(googles(ShapeProto))
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda value: setattr(value, "b", 2**64),
+        lambda value: value.list.s.__setitem__(slice(None, None, 2), ["x"]),
+    ],
+)
+def test_a_rare_mistake_has_upbs_error(mistake):
+    with pytest.raises((OverflowError, ValueError)) as expected:
+        mistake(googles(AttrValue)())
+    with pytest.raises(expected.type):
+        mistake(AttrValue())
 
 
 def test_an_explicit_zero_on_the_wire_overwrites():

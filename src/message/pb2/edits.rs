@@ -1,6 +1,7 @@
 //! Changes to messages and maps, and which handles each of them detaches.
 
-use tfmsg_messages::{FieldRef, Map, Reflect, Shared, Unknown, ValueRef, new_message, unshare};
+use tfmsg_messages::{FieldRef, Map, Reflect, Shared, Unknown, ValueRef};
+use tfmsg_messages::{default_instance, new_message, unshare};
 use tfmsg_schema::Field;
 
 use super::forest::{Forest, NodeId, Slot};
@@ -86,6 +87,10 @@ impl Forest {
         self.write(node).clear_field(field.index);
     }
 
+    pub fn clear(&mut self, node: NodeId) {
+        self.replace(node, default_instance(self.read(node).message_type()).clone(), false);
+    }
+
     /// Replaces the whole message. A stub that is kept goes on to show the new field.
     pub fn replace(&mut self, node: NodeId, message: Shared, keeps_stubs: bool) {
         for child in self.children(node) {
@@ -137,7 +142,18 @@ impl Forest {
         self.write(node).field_mut(field.index).map()
     }
 
-    pub fn put_all(&mut self, node: NodeId, field: &Field, entries: &dyn Map) {
+    /// As `CopyFrom` into the value of each key, whose handle stays.
+    pub fn copy_all(&mut self, node: NodeId, field: &Field, entries: &dyn Map) {
+        self.write(node);
+        for (key, value) in entries.entries() {
+            match self.find(node, &Slot::Key(key.to_key())).zip(value.as_message()) {
+                Some((child, message)) => self.replace(child, message.share(), true),
+                None => self.map(node, field).entry(key).set(value),
+            }
+        }
+    }
+
+    fn put_all(&mut self, node: NodeId, field: &Field, entries: &dyn Map) {
         if self.has_children(node) {
             entries.entries().for_each(|(key, _)| self.detach_slot(node, &Slot::Key(key.to_key())));
         }

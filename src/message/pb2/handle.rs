@@ -9,8 +9,8 @@ use tfmsg_messages::{Reflect, Shared, fits, message_of};
 use tfmsg_schema::{Field, MessageType};
 use tfmsg_wire::Limits;
 
-use super::classes;
 use super::forest::{Forest, NodeId, Slot};
+use super::{MutableMessage, classes};
 use crate::cpython::handles::Unowned;
 use crate::{Object, errors};
 
@@ -69,12 +69,28 @@ impl Handle {
         self.room().map(|_| self.with(work))
     }
 
-    /// How many levels this lies below `other`, if it is a part of that.
-    pub fn levels_below(&self, other: &Self) -> Option<u32> {
-        self.with(|forest, node| {
-            (Rc::ptr_eq(&self.forest, &other.forest) && forest.is_below(node, other.node))
-                .then(|| forest.nodes[node].depth - forest.nodes[other.node].depth)
-        })
+    /// The values of `object`, once admitted. Google's runtime begins a change before it reads its
+    /// argument, which shows if that is an ancestor. So for one, this runs `begin` first.
+    pub fn take_in(
+        &self,
+        object: &Object,
+        message: Shared,
+        begin: impl FnOnce(&mut Forest, NodeId),
+    ) -> PyResult<Shared> {
+        self.admit(&*message)?;
+        let other =
+            object.cast::<MutableMessage>().ok().map(|other| other.get().0.get(object.py()));
+        let Some(other) = other.filter(|other| Rc::ptr_eq(&self.forest, &other.forest)) else {
+            return Ok(message);
+        };
+        if !self.with(|forest, node| forest.is_below(node, other.node)) {
+            return Ok(message);
+        } else if other.room()? > 2 * self.room()? {
+            // The copy will hold the path from the ancestor down to here.
+            return Err(self.too_deep());
+        }
+        self.with(begin);
+        Ok(other.snapshot())
     }
 
     /// The object for the slot that `choose` gives, if it gives one.

@@ -61,7 +61,7 @@ impl MapContainer {
         let handle = self.handle.get(py);
         let mut messages = entries.entries().filter_map(|(_, value)| value.as_message());
         messages.try_for_each(|message| handle.admit(message))?;
-        handle.edit(|forest, node| forest.put_all(node, self.field, entries))
+        handle.edit(|forest, node| forest.copy_all(node, self.field, entries))
     }
 }
 
@@ -132,7 +132,7 @@ impl MapContainer {
     fn setdefault<'py>(
         &self,
         key: &Object<'py>,
-        default: Option<&Object>,
+        default: Option<&Object<'py>>,
     ) -> PyResult<Object<'py>> {
         let (py, subject) = (key.py(), self.subject(key.py()));
         self.refuse_messages(py, errors::not_implemented)?;
@@ -141,7 +141,7 @@ impl MapContainer {
         if let Some(value) = self.value(key, false)? {
             return Ok(value);
         }
-        self.__setitem__(key, default).and_then(|()| self.__getitem__(key))
+        self.__setitem__(key, default).map(|()| default.clone())
     }
 
     /// Set keys, as `dict.update` does.
@@ -159,7 +159,11 @@ impl MapContainer {
     /// Copy another map's entries over this one's.
     #[pyo3(name = "MergeFrom", signature = (other, /))]
     fn merge_from(&self, other: &Object) -> PyResult<()> {
-        self.put_all(other.py(), &*values::map(self.subject(other.py()), other, None)?)
+        let py = other.py();
+        if other.cast::<Self>().is_ok_and(|other| std::ptr::eq(other.get(), self)) {
+            return self.handle.get(py).edit(|forest, node| _ = forest.write(node));
+        }
+        self.put_all(py, &*values::map(self.subject(py), other, None)?)
     }
 
     /// Remove every key.

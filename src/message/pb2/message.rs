@@ -2,11 +2,11 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyType};
-use tfmsg_messages::{FieldRef, Shared, View, binary, default_instance, default_value};
+use tfmsg_messages::{FieldRef, Shared, View, binary, default_value};
 use tfmsg_messages::{equal, new_message, text};
 use tfmsg_schema::{Field, Form, MessageType, Shape};
 
-use super::forest::Slot;
+use super::forest::{Forest, Slot};
 use super::handle::Handle;
 use super::{classes, edits, formats, values};
 use crate::cpython::handles::{UnderGil, type_of_class};
@@ -164,21 +164,12 @@ impl MutableMessage {
     /// Replace the message with a copy of another. That takes no time in proportion to its bytes.
     fn CopyFrom(&self, other_msg: &Object) -> PyResult<()> {
         let (py, handle) = (other_msg.py(), self.0.get(other_msg.py()));
-        let mut message = values::message("CopyFrom", handle.message_type, other_msg)?;
+        let message = values::message("CopyFrom", handle.message_type, other_msg)?;
         let other = other_msg.cast::<Self>().ok().map(|other| other.get().0.get(py));
         if other.is_some_and(|other| std::ptr::eq(other, handle)) {
             return Ok(());
         }
-        handle.admit(&*message)?;
-        // Google defines this as `Clear` and `MergeFrom`, which shows in a copy of an ancestor.
-        if let Some((other, levels)) = other.zip(other.and_then(|other| handle.levels_below(other)))
-        {
-            if levels > handle.room()? {
-                return Err(handle.too_deep());
-            }
-            self.Clear(py)?;
-            message = other.snapshot();
-        }
+        let message = handle.take_in(other_msg, message, Forest::clear)?;
         let keeps_stubs =
             other.is_none_or(|other| !other.with(|forest, node| forest.is_stub(node)));
         handle.edit(|forest, node| forest.replace(node, message, keeps_stubs))
@@ -194,9 +185,7 @@ impl MutableMessage {
 
     /// Clear every field, unknown ones too.
     fn Clear(&self, py: Python) -> PyResult<()> {
-        let handle = self.0.get(py);
-        let empty = default_instance(handle.message_type).clone();
-        handle.edit(|forest, node| forest.replace(node, empty, false))
+        self.0.get(py).edit(Forest::clear)
     }
 
     /// Clear a field, or whichever field of a oneof is set.

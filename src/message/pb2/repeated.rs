@@ -89,11 +89,13 @@ impl RepeatedContainer {
 
     #[inline]
     fn admitted(&self, object: &Object) -> PyResult<Value> {
-        let value = values::value(self.subject(object.py()), object, None)?;
-        if let Value::Message(message) = &value {
-            self.handle.get(object.py()).admit(&**message)?;
+        let handle = self.handle.get(object.py());
+        match values::value(self.subject(object.py()), object, None)? {
+            Value::Message(message) => handle
+                .take_in(object, message.detach(), |forest, node| _ = forest.write(node))
+                .map(|message| Value::Message(View::new(message))),
+            value => Ok(value),
         }
-        Ok(value)
     }
 
     #[inline]
@@ -159,13 +161,18 @@ impl RepeatedContainer {
                 Ok(())
             });
         };
-        let (given, len) = (values::list(subject, value, None)?, self.__len__(py));
+        let len = self.__len__(py);
         let slice = slice.indices(len as isize)?;
         let (first, count) = (slice.start as usize, slice.slicelength);
-        if slice.step != 1 && given.len() != count {
-            let cause = format!("{} values do not fit an extended slice of {count}", given.len());
-            return Err(errors::value(format!("{subject}: {cause}")));
+        // As in upb, a wrong length is reported before a wrong value.
+        let given = values::list(subject, value, None);
+        let given_len = given.as_ref().map_or_else(|_| value.len().ok(), |given| Some(given.len()));
+        if slice.step != 1 && given_len.is_some_and(|given_len| given_len != count) {
+            return Err(errors::value(format!(
+                "{subject}: the extended slice needs {count} values"
+            )));
         }
+        let given = given?;
         self.edit_at_len(py, len, |forest, node| {
             if slice.step == 1 {
                 forest.remove(node, field, [first, 1, count]);

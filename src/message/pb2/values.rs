@@ -35,7 +35,7 @@ pub fn scalar(subject: Subject, kind: Kind, object: &Object) -> PyResult<Value> 
         Kind::Bool => (object.extract())
             .or_else(|_| object.extract::<i64>().map(|number| number != 0))
             .map(Value::Bool)
-            .map_err(|_| errors::expected(subject, "bool or int", object)),
+            .map_err(|error| reworded(error, subject, "bool or int", object)),
         Kind::Enum(_) if object.is_instance_of::<PyString>() => input.of_kind(kind, object),
         Kind::Enum(id) => input.member_number(id, object),
         _ => input.of_kind(kind, object),
@@ -49,12 +49,16 @@ fn float(subject: Subject, object: &Object) -> PyResult<f64> {
     if !is_plain && object.get_type().name()? == "ndarray" {
         return Err(errors::expected(subject, "float", object));
     }
-    object.extract().map_err(|error: PyErr| {
-        match error.is_instance_of::<pyo3::exceptions::PyTypeError>(object.py()) {
-            true => errors::expected(subject, "float", object),
-            false => error,
-        }
-    })
+    object.extract().map_err(|error| reworded(error, subject, "float", object))
+}
+
+/// A `TypeError` that names the field. An `OverflowError` stays one, as in upb.
+#[cold]
+fn reworded(error: PyErr, subject: Subject, wanted: &str, object: &Object) -> PyErr {
+    match error.is_instance_of::<pyo3::exceptions::PyTypeError>(object.py()) {
+        true => errors::expected(subject, wanted, object),
+        false => error,
+    }
 }
 
 #[inline]
