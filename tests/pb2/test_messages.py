@@ -140,6 +140,7 @@ def test_an_appended_ancestor_has_the_path_to_the_list():
     "mistake",
     [
         lambda value: setattr(value, "b", 2**64),
+        lambda value: setattr(value, "type", "\ud800"),
         lambda value: value.list.s.__setitem__(slice(None, None, 2), ["x"]),
     ],
 )

@@ -36,8 +36,10 @@ pub fn scalar(subject: Subject, kind: Kind, object: &Object) -> PyResult<Value> 
             .or_else(|_| object.extract::<i64>().map(|number| number != 0))
             .map(Value::Bool)
             .map_err(|error| reworded(error, subject, "bool or int", object)),
-        Kind::Enum(_) if object.is_instance_of::<PyString>() => input.of_kind(kind, object),
-        Kind::Enum(id) => input.member_number(id, object),
+        Kind::Enum(id) => match object.cast::<PyString>() {
+            Ok(name) => name.to_str().and_then(|_| input.of_kind(kind, object)),
+            Err(_) => input.member_number(id, object),
+        },
         _ => input.of_kind(kind, object),
     }
 }
