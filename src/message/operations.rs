@@ -63,6 +63,13 @@ pub fn set(
     builder.set_field(field, content).map_err(|refusal| errors::refused(subject, refusal))
 }
 
+/// An immutable message of the field's type.
+#[inline]
+fn element_of<'a>(field: &Field, object: &'a Object) -> Option<ValueRef<'a>> {
+    let Target::Message(view) = Target::of(object)? else { return None };
+    (message_of(field.kind)?.id == view.message_type().id).then(|| ValueRef::Message(&**view))
+}
+
 pub struct Call<'a, 'py> {
     pub object: &'a Object<'py>,
     pub target: Target<'a>,
@@ -99,11 +106,13 @@ impl<'py> Call<'_, 'py> {
                 Some(to_python::copy_from_builder(self.object.py(), View::new(element), field))
             }
             (Operation::SetAt, [at, value]) => {
-                let Target::Message(value) = Target::of(value)? else { return None };
-                message_of(field.kind).filter(|wanted| wanted.id == value.message_type().id)?;
                 builder
-                    .set_element(field, Place::Index(index(at)?), ValueRef::Message(&**value))
+                    .set_element(field, Place::Index(index(at)?), element_of(field, value)?)
                     .ok()?;
+                Some(Ok(self.object.clone()))
+            }
+            (Operation::AddOrInsert, [value]) => {
+                builder.insert(field, None, element_of(field, value)?).ok()?;
                 Some(Ok(self.object.clone()))
             }
             _ => None,
