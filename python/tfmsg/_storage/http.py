@@ -23,7 +23,7 @@ _VERSION_HEADERS = ("ETag", "Digest", "Content-MD5", "Last-Modified")
 _ERRORS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT}
 _PARTIAL, _PAST_THE_END = 206, 416
 _LEGAL_IN_URL = "!#$%&'()*+,/:;=?@[]~"
-_PART_BYTES = 1 << 20
+_PART_BYTES = 8 << 20
 # As the default of `max_decompressed_bytes`.
 _GREATEST_RATIO = 200
 
