@@ -111,7 +111,7 @@ pub fn nest(spans: &mut [Span], close: impl FnMut(&Span)) -> Edge {
 /// Gives each span its parent and its self time, and returns the roots.
 #[inline(never)]
 fn find_parents(spans: &mut [Span]) -> Vec<(i64, i64)> {
-    let mut roots = Vec::with_capacity(spans.len());
+    let mut roots = Vec::with_capacity(spans.len().next_power_of_two());
     // The span before is kept in registers, as its end decides the most.
     let (mut last, mut last_end_ps, mut last_parent) = (u32::MAX, i64::MIN, u32::MAX);
     for at in 0..spans.len() {

@@ -11,6 +11,9 @@ use crate::numbering::wrong_guess;
 /// many times over, for the other chunks that are in work at the same time.
 pub const COPIES_IN_FLIGHT: usize = 4;
 
+const USUAL_CHUNK_BYTES: usize = 1 << 20;
+const SHORT_EVENT_BYTES: usize = 16;
+
 /// The buffers that one thread reuses from chunk to chunk.
 #[derive(Default)]
 pub struct Scratch {
@@ -77,6 +80,12 @@ impl Trace {
         if chunk.bytes.end - chunk.bytes.start > u32::MAX.into() {
             let error = Error::limit("an event is larger than 4 GiB").at(0);
             return Err(self.locate_event(error, index, known_count.unwrap_or(1) as usize - 1));
+        }
+        // Sized once, since a buffer that grows leaves a trail of pages that each cost a fault.
+        let size = (chunk.bytes.end - chunk.bytes.start) as usize;
+        if bytes.is_empty() && size < USUAL_CHUNK_BYTES {
+            bytes.resize(size + size / 16, 0);
+            events.reserve(size / SHORT_EVENT_BYTES);
         }
         let data = self.source_of(plane).read(chunk.bytes.clone(), bytes)?;
         let (start_ps, limits) = (line.start_ps, self.limits);

@@ -176,6 +176,7 @@ impl Trace {
             let (budget, mut sums) = (self.budget(), Tallies::default());
             let work = |(state, spans): &mut (S, Spans), chunk: Decoded| {
                 spans.nesting.clear();
+                spans.nesting.reserve(chunk.events.len().next_power_of_two());
                 choose(state, &chunk, spans)?;
                 let Spans { nesting, tallies } = spans;
                 retime(&chunk, nesting)?;
