@@ -181,6 +181,8 @@ class Machine(RuleBasedStateMachine):
     @rule(seed=SEEDS)
     def take_handle(self, seed):
         rng, pair = self.choose(seed, lambda pair: True)
+        if pair is None:
+            return
         if pair.field is None:
             fields = [f for f in pair.theirs.DESCRIPTOR.fields if f.message_type or f.is_repeated]
             present = [field for field, _ in pair.theirs.ListFields() if field in fields]

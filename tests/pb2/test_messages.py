@@ -127,6 +127,16 @@ def test_a_maps_merge_copies_into_the_values_that_are_held():
     assert run(NodeDef) == run(googles(NodeDef))
 
 
+def test_a_maps_merge_replaces_a_value_of_which_only_a_part_is_held():
+    def run(cls):
+        node = cls(attr={"k": {"list": {"i": [1]}}})
+        numbers = node.attr["k"].list.i
+        node.attr.MergeFrom(cls(attr={"k": {"f": 2}}).attr)
+        return list(numbers), node.SerializeToString()
+
+    assert run(NodeDef) == run(googles(NodeDef))
+
+
 def test_an_appended_ancestor_has_the_path_to_the_list():
     def run(cls):
         shape = cls(element_type=1)

@@ -91,7 +91,8 @@ impl Forest {
         self.replace(node, default_instance(self.read(node).message_type()).clone(), false);
     }
 
-    /// Replaces the whole message. A stub that is kept goes on to show the new field.
+    /// Replaces the whole message. A stub that is kept goes on to show the new field. The caller
+    /// must hold the node.
     pub fn replace(&mut self, node: NodeId, message: Shared, keeps_stubs: bool) {
         for child in self.children(node) {
             if !(keeps_stubs && self.is_stub(child)) {
@@ -147,7 +148,12 @@ impl Forest {
         self.write(node);
         for (key, value) in entries.entries() {
             match self.find(node, &Slot::Key(key.to_key())).zip(value.as_message()) {
-                Some((child, message)) => self.replace(child, message.share(), true),
+                Some((child, message)) => {
+                    // Its own children, which are about to be detached, may be all that holds it.
+                    self.nodes[child].holds += 1;
+                    self.replace(child, message.share(), true);
+                    self.release(child);
+                }
                 None => self.map(node, field).entry(key).set(value),
             }
         }
