@@ -68,6 +68,30 @@ def test_the_ops_of_devices_spare_the_host(device_trace, filters):
     assert size < sizes["/host:CPU"] / 3
 
 
+@pytest.mark.filterwarnings("ignore:no (op|plane)")
+@pytest.mark.parametrize(
+    ("filters", "counts", "planes"),
+    [
+        ({}, [21_000], "012"),
+        ({"line": "Steps"}, [], "012"),
+        ({"plane": "/device:TPU:0"}, [1000], "0"),
+        ({"plane": "/device:TPU:2"}, [], "2"),
+        ({"plane": "/device:TPU:3"}, [], ""),
+    ],
+)
+def test_tpus_with_no_modules_or_no_ops_spare_the_other_planes(tmp_path, filters, counts, planes):
+    space = GoogleSpace()
+    add_long_plane(space, "/device:TPU:0", "XLA Ops", 1)
+    add_long_plane(space, "/device:TPU:1", "XLA Ops", 20)
+    add_long_plane(space, "/device:TPU:2", "Steps", 1)
+    add_long_plane(space, "/host:CPU", "thread", 200)
+    (path := tmp_path / "a.xplane.pb").write_bytes(space.SerializeToString())
+    tfmsg.open_trace(path).top().to_pylist()  # Imports read files too.
+    rows, size = cost_of(lambda: tfmsg.open_trace(path).ops(**filters))
+    assert [row["count"] for row in rows] == counts
+    assert size < 3.2 * sum(space.planes[int(at)].ByteSize() for at in planes) + 100_000
+
+
 def test_a_host_has_no_ops_where_a_device_has(device_trace):
     with pytest.warns(UserWarning, match="no op is within the filters"):
         assert tfmsg.open_trace(device_trace[0]).ops(plane="/host:CPU").to_pylist() == []
@@ -80,6 +104,16 @@ def test_a_filter_on_hosts_spares_the_other_files(tmp_path, method):
     rows, size = cost_of(lambda: getattr(tfmsg.open_trace(tmp_path), method)(host="c"))
     assert [row["count"] for row in rows] == [200_000]
     # These lines repeat their times, so they are read again to be sorted.
+    assert size < 2.2 * (tmp_path / "c.xplane.pb").stat().st_size
+
+
+def test_a_filter_on_hosts_spares_files_that_were_read_before(tmp_path):
+    for host in "abcd":
+        write(tmp_path / f"{host}.xplane.pb", has_device=False)
+    trace = tfmsg.open_trace(tmp_path)
+    assert trace.num_events == 800_000
+    rows, size = cost_of(lambda: trace.ops(host="c"))
+    assert [row["count"] for row in rows] == [200_000]
     assert size < 2.2 * (tmp_path / "c.xplane.pb").stat().st_size
 
 

@@ -4,6 +4,7 @@
 //! given only when every guess is proved. Otherwise it runs again on lines that were walked, which
 //! also finds the true place of any damage.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use tfmsg_messages::xla::HloProto;
@@ -155,13 +156,25 @@ impl OpenTrace {
         let (outline, chosen) = (self.outline(), self.outline().select(&filter.events)?);
         let is_device = |plane: &usize| outline.planes[*plane].header.name.starts_with("/device:");
         let devices: Vec<_> = chosen.planes.iter().copied().filter(is_device).collect();
+        let has_hosts = devices.len() < chosen.planes.len();
+        // Only for `kernels` is `name` that of an event.
+        let of_events = if name == "kernels" { filter.clone() } else { filter.with_any_name() };
+        // Any TPU of an op's host may be the one that names its program.
+        let is_tpu = |plane: &usize| outline.planes[*plane].header.name.starts_with("/device:TPU:");
+        let may_name = |plane: &usize| is_tpu(plane) || devices.binary_search(plane).is_ok();
+        let naming: Vec<_> = chosen.on_hosts.iter().copied().filter(may_name).collect();
         let if_enough = |profile: &Arc<Profile>| {
-            profile.has_device_ops_of(filter)?.then(|| table(profile)).transpose()
+            if has_hosts && !profile.can_spare_hosts(&of_events)? {
+                return Ok(None);
+            }
+            let answer = table(profile)?;
+            let has_unread = naming.iter().any(|plane| !profile.trace.planes[*plane].is_read);
+            Ok(Some((answer, has_unread && profile.lacks_a_program.load(Relaxed))))
         };
-        if !devices.is_empty()
-            && let Some(table) = self.ask_of(Some(&devices), if_enough)?
+        if !(has_hosts && devices.is_empty())
+            && let Some((answer, lacks_names)) = self.ask_of(Some(&devices), if_enough)?
         {
-            return Ok(table);
+            return if lacks_names { self.ask_of(Some(&naming), table) } else { Ok(answer) };
         }
         // A host's events are ops only where no device has any.
         let is_needed =
@@ -171,15 +184,9 @@ impl OpenTrace {
 }
 
 impl Profile {
-    /// Whether the filter chooses ops of a device, and each TPU's plane names its own programs.
-    fn has_device_ops_of(&self, filter: &Filter) -> Result<bool> {
-        let chosen = self.trace.select(&filter.events)?.lines;
-        let planes_with = |role| {
-            let lines = self.lines_with(&[role]).into_iter();
-            lines.map(|line| self.trace.lines[line].plane).collect::<foldhash::HashSet<_>>()
-        };
-        let lines = self.lines_with(&[Role::TpuOps, Role::GpuStream]);
-        Ok(lines.iter().any(|line| chosen.binary_search(line).is_ok())
-            && planes_with(Role::TpuOps).is_subset(&planes_with(Role::TpuModules)))
+    /// Whether devices have ops, and no note on the filter would list the hosts' names too.
+    fn can_spare_hosts(&self, filter: &Filter) -> Result<bool> {
+        let has_ops = !self.lines_with(&[Role::TpuOps, Role::GpuStream]).is_empty();
+        Ok(has_ops && self.trace.select(&filter.events)?.notes.is_empty())
     }
 }

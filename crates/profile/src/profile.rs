@@ -1,5 +1,6 @@
 //! `Profile`: a trace, the roles of its lines, and what has been found in it so far.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use tfmsg_trace::{Line, Plane, Selection, Trace};
@@ -44,6 +45,8 @@ pub struct Profile {
     pub(crate) end_markers: Vec<Vec<bool>>,
     pub(crate) programs: Cache<Programs>,
     pub(crate) own_programs: Cache<Programs>,
+    /// Whether an op's program was looked for in vain.
+    pub(crate) lacks_a_program: AtomicBool,
     pub(crate) marks: Cache<Marks>,
     pub(crate) launches: Cache<Arc<Launches>>,
     pub(crate) placer: Cache<Placer>,
@@ -104,6 +107,7 @@ impl Profile {
             trace: Arc::new(trace),
             programs: Cache::default(),
             own_programs: Cache::default(),
+            lacks_a_program: AtomicBool::new(false),
             marks: Cache::default(),
             launches: Cache::default(),
             placer: Cache::default(),

@@ -1,6 +1,7 @@
 //! The compiled programs that a trace carries. Each one's HLO is parsed once, when it is needed.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::{HashMap, HashSet};
 use tfmsg_messages::tensorflow::profiler::XStatValueOneof;
@@ -75,7 +76,11 @@ impl Profile {
             }
         })?;
         match own.find(host, id, module).filter(|found| found.host == host && found.has_hlo()) {
-            None => Ok(self.programs()?.find(host, id, module)),
+            None => {
+                let found = self.programs()?.find(host, id, module);
+                self.lacks_a_program.fetch_or(found.is_none(), Relaxed);
+                Ok(found)
+            }
             found => Ok(found),
         }
     }

@@ -181,7 +181,9 @@ impl Trace {
             .zip(kinds)
             .filter(|(_, kinds)| kinds.is_seen())
             .map(|(name, _)| name);
-        let present: Vec<_> = present.collect();
+        // Their ids depend on which planes were read.
+        let mut present: Vec<_> = present.collect();
+        present.sort_unstable();
         let hint = spelling::suggestion(name, present.iter().copied());
         let hint =
             hint.unwrap_or_else(|| format!("their stats are {}", spelling::listing(present)));

@@ -146,10 +146,14 @@ impl Query<'_> {
         let survey = if is_whole && (is_placed || profile.survey.if_found().is_some()) {
             profile.survey()?
         } else {
-            // A marker can lie on a line that the filter leaves out.
+            // A marker can lie on any line of its op's host.
             let mut lines = profile.op_lines();
             lines.retain(|line| {
-                profile.roles[*line] == Role::Host || selection.lines.binary_search(line).is_ok()
+                let plane = profile.trace.lines[*line].plane;
+                match profile.roles[*line] {
+                    Role::Host => selection.on_hosts.binary_search(&plane).is_ok(),
+                    _ => selection.lines.binary_search(line).is_ok(),
+                }
             });
             let placer = is_placed.then(|| profile.placer()).transpose()?;
             own = profile.survey_of(&lines, placer, |span| is_whole || has(&selection, span))?;
