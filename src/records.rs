@@ -45,7 +45,7 @@ pub struct Records(pub tfmsg_records::Records);
 #[pymethods]
 impl Records {
     #[new]
-    #[pyo3(signature = (inputs, *, skip, shard, compression, limits, live))]
+    #[pyo3(signature = (inputs, *, skip, shard, compression, limits, live, start = None))]
     fn new(
         inputs: Vec<Bound<PyAny>>,
         skip: bool,
@@ -53,10 +53,12 @@ impl Records {
         compression: Option<&str>,
         limits: Option<&Limits>,
         live: bool,
+        start: Option<(u64, u64)>,
     ) -> PyResult<Self> {
         let options = ReadOptions {
             skip_damage: skip,
             shard: shard.map(|(index, count)| Shard { index, count }),
+            start,
             compression: streams::compression(compression)?,
             limits: Limits::or_default(limits),
             is_live: live,
@@ -77,6 +79,13 @@ impl Records {
             return Err(errors::value("there is no such input"));
         }
         released(py, || self.0.is_divisible(input))
+    }
+
+    fn starts(&self, py: Python, input: usize, count: usize) -> PyResult<Vec<(u64, u64)>> {
+        if input >= self.0.inputs.len() {
+            return Err(errors::value("there is no such input"));
+        }
+        released(py, || self.0.starts(input, count))
     }
 
     /// Reads to the end, and gives the number of good records.

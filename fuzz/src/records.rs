@@ -39,6 +39,7 @@ pub fn open(file: &[u8], skip_damage: bool) -> Records {
         options: ReadOptions {
             skip_damage,
             shard: None,
+            start: None,
             compression: None,
             limits,
             is_live: false,

@@ -83,7 +83,7 @@ def test_a_shard_that_starts_within_a_record_takes_no_records_out_of_it():
     assert shards(frames([INNER * 5]), 3) == [[INNER * 5], [], []]
 
 
-# More records than a shard hops over to prove where its own begin.
+# More records than a shard of a remote file hops over to prove where its own begin.
 FILLER = example(id=[1], text=[b"x" * 60]).SerializeToString()
 MANY = frames([FILLER]) * 40_000
 
@@ -105,21 +105,42 @@ def test_a_shard_reads_little_more_than_its_own_records(stored, place, size, cou
         for index in range(1, 8):
             before = spent()
             assert sum(1 for _ in tfmsg.read_records(source, shard=(index, 8))) == count // 8
-            assert len(data) / 8 <= spent() - before < len(data) / 8 + (1 << 20)
+            headers = 12 * index * count // 8 if place == "disk" else 0
+            assert len(data) / 8 <= spent() - before < len(data) / 8 + headers + (1 << 20)
 
 
 @pytest.mark.parametrize("count", [2, 3, 7])
 def test_records_within_records_stay_there_far_into_a_file(count):
     outer = INNER * 300
     data = MANY[: len(MANY) // 2] + frames([outer]) * 80
-    assert sum(shards(data, count), []) == [FILLER] * 20_000 + [outer] * 80
+    with http_server.running() as server:
+        for source in (data, server.put("/data", data)):
+            assert sum(shards(source, count), []) == [FILLER] * 20_000 + [outer] * 80
 
 
-def test_a_shard_that_cannot_tell_a_stored_file_from_records_fails_the_one_before():
-    inner = MANY[: len(MANY) // 4]
-    data = MANY[: len(MANY) // 2] + frames([inner]) + MANY[: len(MANY) // 2]
-    with pytest.raises(tfmsg.DecodeError, match="record 20000: the file cannot be divided"):
-        list(tfmsg.read_records(data, shard=(0, 2), on_error="skip"))
+STORED_FILE = frames([b"inner" * 20]) * 8_000
+AROUND_A_FILE = MANY[: len(MANY) // 2] + frames([STORED_FILE]) + MANY[: len(MANY) // 2]
+
+
+@pytest.mark.parametrize("count", [2, 3, 16])
+def test_a_file_within_a_record_stays_there(stored, count):
+    found = sum(shards(stored(AROUND_A_FILE), count), [])
+    assert found == [FILLER] * 20_000 + [STORED_FILE] + [FILLER] * 20_000
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_a_remote_shard_that_starts_within_a_stored_file_finds_that_out(count):
+    with http_server.running() as server:
+        found = sum(shards(server.put("/data", AROUND_A_FILE), count), [])
+    assert found == [FILLER] * 20_000 + [STORED_FILE] + [FILLER] * 20_000
+
+
+def test_a_remote_shard_that_lies_wholly_within_a_record_fails_the_one_before():
+    data = MANY[: len(MANY) // 8] + frames([MANY])
+    with http_server.running() as server:
+        reader = tfmsg.read_records(server.put("/data", data), shard=(0, 4), on_error="skip")
+        with pytest.raises(tfmsg.DecodeError, match="record 5000: the file cannot be divided"):
+            list(reader)
 
 
 @pytest.mark.parametrize("record", [29_999, 30_000, 30_001, 35_000, 39_999])
@@ -131,6 +152,25 @@ def test_damage_far_into_a_file_is_one_shards_loss_and_has_its_record(record, wi
     assert sum(len(share[0]) for share in shares) == 39_999
     losses = [(loss.record, loss.offset) for share in shares for loss in share[1]]
     assert losses == [(record, record * size)]
+
+
+@pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="needs Linux's count of bytes read")
+def test_many_partitions_share_one_hop_over_the_headers(stored):
+    data = frames([example(id=[1]).SerializeToString()]) * 160_000
+    last = tfmsg.read_examples(stored(data), {"id": "int64"}).partitions(16)[-1]
+    before = bytes_read()
+    assert len(last.to_pylist()) == 10_000
+    assert bytes_read() - before < len(data) / 16 + 12 * 150_000 / 2
+
+
+@pytest.mark.parametrize("within", [0, 20])
+def test_many_partitions_of_a_damaged_file_lose_one_record(stored, within):
+    size = len(MANY) // 40_000
+    path = stored(flipped(MANY, 21_000 * size + within))
+    pieces = tfmsg.read_examples(path, {"id": "int64"}, on_error="skip").partitions(16)
+    with pytest.warns(tfmsg.DataLossWarning):
+        assert sum(len(piece.to_pylist()) for piece in pieces) == 39_999
+    assert [loss.record for piece in pieces for loss in piece.losses] == [21_000]
 
 
 def test_a_feature_that_does_not_fit_far_into_a_file_has_its_record():

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use tfmsg_storage::boundaries::{self, Boundaries};
+use tfmsg_storage::boundaries::{self, Boundaries, Boundary};
 use tfmsg_storage::compression::Compression;
 use tfmsg_storage::{LocalFile, Source, riegeli};
 use tfmsg_table::Loss;
@@ -18,6 +18,8 @@ use crate::event_log::{self, is_event_log};
 const LARGE_RECORD_BYTES: usize = 8 << 20;
 /// Roughly what a loss takes, here and in the caller's copy.
 const LOSS_BYTES: usize = 1024;
+/// How much of its data a shard with an unproved start looks through before it gives a record.
+const HELD_BYTES: u64 = 64 << 20;
 
 /// A file is opened only when its turn comes, as a data set can have more files than a process may hold.
 #[derive(Clone)]
@@ -51,12 +53,19 @@ impl Shard {
         let bound = |index: usize| (u128::from(total) * index as u128 / self.count as u128) as u64;
         bound(self.index)..bound(self.index + 1)
     }
+
+    /// The shard after this one, or else this one.
+    fn next_or_last(self) -> Self {
+        Self { index: (self.index + 1).min(self.count - 1), ..self }
+    }
 }
 
 #[derive(Clone, Copy)]
 pub struct ReadOptions {
     pub skip_damage: bool,
     pub shard: Option<Shard>,
+    /// Where the shard starts in its one file, if [`Records::starts`] has told.
+    pub start: Option<(u64, u64)>,
     pub compression: Option<Compression>,
     pub limits: Limits,
     /// Every file is taken for an event log, whatever its name and its first record.
@@ -81,33 +90,14 @@ struct Place {
     end: usize,
 }
 
-/// The records before a shard's own, where it did not count them.
-struct Uncounted {
-    source: Source,
-    end: u64,
-    count: OnceLock<Option<u64>>,
-}
-
-/// Gives an error the index of its record in the file. Only damage in a local file is worth
-/// reading the uncounted records for: any other error then has its byte alone.
-fn numbered(error: Error, index: u64, uncounted: Option<&Uncounted>) -> Error {
-    let before = uncounted.map_or(Some(0), |Uncounted { source, end, count }| {
-        let read = || interrupt::unwatched(|| boundaries::by_reading(source, *end)).ok()?.index;
-        (error.is_damage() && !source.is_remote()).then(|| *count.get_or_init(read)).flatten()
-    });
-    match before {
-        Some(before) => error.in_record(before + index),
-        None => error,
-    }
-}
-
 /// Checked records, one after another.
 #[derive(Default)]
 pub struct Block {
     data: Vec<u8>,
     places: Vec<Place>,
     names: Vec<(usize, Option<String>)>,
-    uncounted: Vec<(usize, Arc<Uncounted>)>,
+    /// The files in which the records before the shard's own were not counted.
+    uncounted: Vec<usize>,
     /// The files in which a record's offset is that of its chunk.
     chunked: Vec<usize>,
     /// Of the largest file that the records come from, as it is stored.
@@ -167,7 +157,7 @@ impl Block {
             let source = &file.frames.source;
             self.stored_bytes = self.stored_bytes.max(source.size_bytes());
             self.names.push((file.position, source.name().map(str::to_owned)));
-            self.uncounted.extend(file.uncounted.clone().map(|it| (file.position, it)));
+            self.uncounted.extend((!file.is_counted).then_some(file.position));
             self.chunked.extend(file.chunks.is_some().then_some(file.position));
         }
     }
@@ -189,8 +179,8 @@ impl Block {
         let Place { file, index, offset, .. } = self.places[row];
         let is_within = error.offset().is_some() && !self.chunked.contains(&file);
         let error = if is_within { error.shifted(offset + 12) } else { error.at(offset) };
-        let uncounted = self.uncounted.iter().find(|own| own.0 == file).map(|own| &*own.1);
-        numbered(error, index, uncounted).in_file(self.path(row))
+        let error = if self.uncounted.contains(&file) { error } else { error.in_record(index) };
+        error.in_file(self.path(row))
     }
 }
 
@@ -200,9 +190,12 @@ struct OpenFile {
     chunks: Option<Box<Walk>>,
     position: usize,
     index: u64,
-    uncounted: Option<Arc<Uncounted>>,
+    /// Whether `index` counts from the file's start, and not from the shard's.
+    is_counted: bool,
     /// The shard's share: of the records up to here, every n-th.
     end: u64,
+    /// A record that ends past here has misled the next shard.
+    greatest_end: u64,
     stride: Shard,
     may_grow: bool,
     /// An event log's last record may be unfinished.
@@ -226,8 +219,9 @@ impl OpenFile {
             chunks: has_chunks.then(|| Box::new(Walk::new(&source, options.limits))),
             position,
             index: 0,
-            uncounted: None,
+            is_counted: true,
             end: u64::MAX,
+            greatest_end: u64::MAX,
             stride: Shard { index: 0, count: 1 },
             may_grow: is_log || event_log::is_debug_dump(source.name()),
             is_log,
@@ -239,7 +233,7 @@ impl OpenFile {
         !self.frames.is_compressed && !self.may_grow
     }
 
-    fn narrow_to(&mut self, shard: Shard) -> Result<()> {
+    fn narrow_to(&mut self, shard: Shard, known_start: Option<(u64, u64)>) -> Result<()> {
         if let Some(chunks) = &mut self.chunks {
             self.index = chunks.narrow_to(shard);
             return Ok(());
@@ -250,18 +244,36 @@ impl OpenFile {
         let source = self.frames.source.clone();
         let bytes = shard.part_of(source.size_bytes());
         let mut boundaries = Boundaries::new(&source)?;
-        let start = boundaries.first_from(bytes.start)?;
-        self.end = boundaries.first_from(bytes.end)?.offset.max(start.offset);
-        self.frames.go_to(start.offset..self.end);
-        self.index = start.index.unwrap_or(0);
-        let uncounted = Uncounted { source, end: start.offset, count: OnceLock::new() };
-        self.uncounted = start.index.is_none().then(|| Arc::new(uncounted));
+        let mut start = match known_start {
+            Some((offset, index)) => Boundary { offset, index: Some(index) },
+            None => boundaries.first_from(bytes.start)?,
+        };
+        self.end = bytes.end;
+        if source.is_remote() {
+            let end = boundaries.first_from(bytes.end)?;
+            self.end = end.offset;
+            if end.index.is_none() {
+                // The next shard sees a chain break, if it holds the whole header that is none.
+                let next_end = shard.next_or_last().part_of(source.size_bytes()).end;
+                let seen = next_end.min(end.offset + HELD_BYTES).saturating_sub(12);
+                self.greatest_end = seen.max(end.offset);
+            }
+        }
+        let own = start.offset..self.end.max(start.offset);
+        let held_bytes = HELD_BYTES.min(own.end - own.start) as usize;
+        self.frames.go_to(own);
+        if start.index.is_none() && !boundaries::is_chain(self.frames.head(held_bytes)?) {
+            start = boundaries::by_reading(&source, bytes.start)?;
+            self.frames.go_to(start.offset..self.end.max(start.offset));
+        }
+        (self.index, self.is_counted) = (start.index.unwrap_or(0), start.index.is_some());
         Ok(())
     }
 
     #[cold]
     fn locate(&self, error: Error) -> Error {
-        numbered(error, self.index, self.uncounted.as_deref()).in_file(self.frames.source.name())
+        let error = if self.is_counted { error.in_record(self.index) } else { error };
+        error.in_file(self.frames.source.name())
     }
 
     /// Adds the next record of an ArrayRecord file, or skips a damaged chunk. False at the end.
@@ -366,6 +378,24 @@ impl Records {
         Ok(OpenFile::new(&self.inputs[input], input, self.options, true)?.has_ranges())
     }
 
+    /// Where each of `count` shards of this input starts, as an offset and a record's index, as far
+    /// as one hop over a local file's headers tells.
+    pub fn starts(&self, input: usize, count: usize) -> Result<Vec<(u64, u64)>> {
+        let (source, mut starts) = (self.inputs[input].open()?, Vec::new());
+        if source.is_remote() {
+            return Ok(starts);
+        }
+        let mut boundaries = Boundaries::new(&source)?;
+        for index in 0..count {
+            let bytes = Shard { index, count }.part_of(source.size_bytes());
+            match boundaries.proved_from(bytes.start)? {
+                Some(Boundary { offset, index: Some(record) }) => starts.push((offset, record)),
+                _ => break,
+            }
+        }
+        Ok(starts)
+    }
+
     /// Fails, or notes the loss of a record whose content is bad if the caller asked to skip such.
     pub fn refuse(&self, error: Error, block: &Block, row: usize) -> Result<()> {
         let error = block.locate(error, row);
@@ -414,7 +444,7 @@ impl Pass {
         let Some(position) = self.files.pop_front() else { return Ok(None) };
         let (input, part) = (&self.records.inputs[position], self.part.filter(|it| it.count > 1));
         let mut file = OpenFile::new(input, position, self.records.options, part.is_some())?;
-        part.map_or(Ok(()), |shard| file.narrow_to(shard))?;
+        part.map_or(Ok(()), |shard| file.narrow_to(shard, self.records.options.start))?;
         Ok(Some(file))
     }
 
@@ -441,10 +471,10 @@ impl Pass {
             let is_own =
                 file.stride.count == 1 || index as usize % file.stride.count == file.stride.index;
             match if offset < file.end { file.frames.next_frame()? } else { Frame::End } {
-                Frame::Record(_) if file.frames.offset > file.end => {
+                Frame::Record(_) if file.frames.offset > file.greatest_end => {
                     let cause = "the file cannot be divided: a shard starts among the records \
                                  that are stored within this record";
-                    return Err(Error::decode(cause).at(offset).with_hint("read it whole"));
+                    return Err(Error::decode(cause).at(offset).with_hint("read a local copy"));
                 }
                 Frame::Record(place) if is_own => {
                     block.enter(file);

@@ -1,10 +1,10 @@
 //! Finds where records start in the middle of a plain TFRecord file, without reading their data.
 //!
 //! A record can hold bytes that look like records, so only a hop from header to header from the
-//! file's start proves a boundary. That is done while it is cheap. Further on, a boundary is a
-//! header from which a long, unbroken chain of headers follows. Any doubt or damage is settled by
-//! reading from the start. Neighbouring shards work out the same boundary, so the one that reads up
-//! to it finds out if it was false.
+//! file's start proves a boundary. In a remote file that takes too many requests, so further on a
+//! boundary is a header from which a long, unbroken chain of headers follows. Any doubt or damage is
+//! settled by reading from the start. Neighbouring shards work out the same boundary, so the one
+//! that reads up to it finds out if it was false.
 
 use std::ops::Range;
 
@@ -15,8 +15,7 @@ use crate::checksum::record_length;
 use crate::compression::Compression;
 use crate::framing::{FOOTER_BYTES, Frame, Frames, HEADER_BYTES};
 
-/// How many reads the hop from the start may take.
-const LOCAL_READS: usize = 1 << 14;
+/// How many requests the hop from the start may take.
 const REMOTE_READS: usize = 6;
 /// What is read to find a header, and the least that is fetched among small records.
 const WINDOW_BYTES: u64 = 32 << 10;
@@ -26,7 +25,7 @@ const CHAIN_BYTES: Range<u64> = 256 << 10..4 << 20;
 #[derive(Clone, Copy)]
 pub struct Boundary {
     pub offset: u64,
-    /// How many records come before it, if they were counted.
+    /// How many records come before it. `None` where no hop from the start has proved it.
     pub index: Option<u64>,
 }
 
@@ -39,13 +38,15 @@ struct Hop<'a> {
     window_bytes: u64,
     held: Range<u64>,
     data: Vec<u8>,
+    buffer: Vec<u8>,
     reads: usize,
 }
 
 impl<'a> Hop<'a> {
     fn from(source: &'a Source, offset: u64, window_bytes: u64) -> Result<Self> {
-        let (held, data) = (0..0, Vec::new());
-        let mut hop = Self { source, offset, end: None, window_bytes, held, data, reads: 0 };
+        let (held, data, buffer) = (0..0, Vec::new(), Vec::new());
+        let mut hop =
+            Self { source, offset, end: None, window_bytes, held, data, buffer, reads: 0 };
         hop.move_to(offset).map(|()| hop)
     }
 
@@ -55,7 +56,8 @@ impl<'a> Hop<'a> {
             let is_dense = self.source.is_remote() && offset - self.offset < WINDOW_BYTES;
             let size = if is_dense { self.window_bytes } else { HEADER_BYTES as u64 };
             interrupt::poll()?;
-            self.data = self.source.read(offset..offset + size, &mut Vec::new())?.to_vec();
+            self.data.clear();
+            self.data.extend_from_slice(self.source.read(offset..offset + size, &mut self.buffer)?);
             self.held = offset..offset + self.data.len() as u64;
             self.reads += 1;
         }
@@ -68,6 +70,10 @@ impl<'a> Hop<'a> {
 
     fn is_at_end(&self) -> bool {
         self.offset == self.source.size_bytes()
+    }
+
+    fn is_sound(&self) -> bool {
+        self.end.is_some() || self.is_at_end()
     }
 }
 
@@ -83,24 +89,29 @@ impl<'a> Boundaries<'a> {
         Ok(Self { from_start, passed_records: 0, longest_bytes: 0 })
     }
 
-    /// The first boundary at or after `offset`. Ask for rising offsets.
-    pub fn first_from(&mut self, offset: u64) -> Result<Boundary> {
+    /// The first boundary at or after `offset`, if the hop gets there. Ask for rising offsets.
+    pub fn proved_from(&mut self, offset: u64) -> Result<Option<Boundary>> {
         let hop = &mut self.from_start;
-        let source = hop.source;
-        if offset == 0 || offset >= source.size_bytes() {
-            return Ok(Boundary { offset, index: Some(0).filter(|_| offset == 0) });
-        }
-        let most_reads = if source.is_remote() { REMOTE_READS } else { LOCAL_READS };
+        let most_reads = if hop.source.is_remote() { REMOTE_READS } else { usize::MAX };
         while let Some(end) = hop.end.filter(|_| hop.offset < offset && hop.reads < most_reads) {
             self.longest_bytes = self.longest_bytes.max(end - hop.offset);
             self.passed_records += 1;
             hop.move_to(end)?;
         }
-        let is_sound = hop.end.is_some() || hop.is_at_end();
-        if is_sound && hop.offset >= offset {
-            return Ok(Boundary { offset: hop.offset, index: Some(self.passed_records) });
+        let boundary = Boundary { offset: hop.offset, index: Some(self.passed_records) };
+        Ok((hop.is_sound() && hop.offset >= offset).then_some(boundary))
+    }
+
+    /// The first boundary at or after `offset`. Ask for rising offsets.
+    pub fn first_from(&mut self, offset: u64) -> Result<Boundary> {
+        let source = self.from_start.source;
+        if offset == 0 || offset >= source.size_bytes() {
+            return Ok(Boundary { offset, index: (offset == 0).then_some(0) });
         }
-        if is_sound {
+        if let Some(boundary) = self.proved_from(offset)? {
+            return Ok(boundary);
+        }
+        if self.from_start.is_sound() {
             let header = next_header(source, offset)?;
             let usual_bytes = (source.size_bytes() / 256).clamp(CHAIN_BYTES.start, CHAIN_BYTES.end);
             if chain_holds(source, header, usual_bytes.max(2 * self.longest_bytes))? {
@@ -138,6 +149,16 @@ fn chain_holds(source: &Source, start: u64, size_bytes: u64) -> Result<bool> {
         records += 1;
     }
     Ok(hop.is_at_end())
+}
+
+/// Whether each header in `data` leads to another, or past the end.
+pub fn is_chain(mut data: &[u8]) -> bool {
+    while data.len() >= HEADER_BYTES {
+        let Some(length) = record_length(data) else { return false };
+        let frame_bytes = length.saturating_add((HEADER_BYTES + FOOTER_BYTES) as u64);
+        data = &data[frame_bytes.min(data.len() as u64) as usize..];
+    }
+    true
 }
 
 /// The first boundary at or after `offset`, as a pass that skips damage comes upon it.

@@ -14,6 +14,8 @@ from tfmsg._table import Piece
 _EMPTY_RECORD_BYTES = 16
 # Small files can use up the count. A piece that is this many times too large is cut all the same.
 _MOST_SHARES = 1.8
+# A piece hops over the headers before its own. For more pieces, planning does so once for all.
+_MOST_HOPPING_PIECES = 8
 _CLASH_PREFIX = "feature_list_"
 
 
@@ -57,16 +59,23 @@ class Examples(NamedTuple):
                 return [whole.shard(self.files, index, count) for index in range(count)]
             whole = whole._replace(features=columns)
         sizes = [file.size_bytes for file in self.files]
-        return [
-            whole.shard([self.files[position] for position in group], index, parts)
-            for group, parts in _groups(
-                sizes, count, _records(self.files, self.options).is_divisible
-            )
-            for index in range(parts)
-        ]
+        records = _records(self.files, self.options)
+        pieces: list[Piece] = []
+        for group, parts in _groups(sizes, count, records.is_divisible):
+            files = [self.files[position] for position in group]
+            starts = records.starts(group[0], parts) if parts > _MOST_HOPPING_PIECES else []
+            for index, start in itertools.zip_longest(range(parts), starts):
+                pieces.append(whole.shard(files, index, parts, start))
+        return pieces
 
-    def shard(self, files: Sequence[Location], index: int, count: int) -> Self:
-        options = self.options | {"shard": (index, count)}
+    def shard(
+        self,
+        files: Sequence[Location],
+        index: int,
+        count: int,
+        start: tuple[int, int] | None = None,
+    ) -> Self:
+        options = self.options | {"shard": (index, count), "start": start}
         return self._replace(files=files, options=options)
 
 
