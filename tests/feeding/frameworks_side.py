@@ -114,6 +114,28 @@ def array_record():
                 assert [ours[pick] for pick in picks] == [theirs[pick] for pick in picks]
 
 
+PEAK = """
+import re, sys, tfmsg
+from pathlib import Path
+def memory(name):
+    return 1024 * int(re.search(name + r":\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
+tfmsg.RecordSource(sys.argv[1])
+before = memory("VmRSS")
+count = len(tfmsg.RecordSource(sys.argv[2]))
+print((memory("VmHWM") - before) / count)
+"""
+
+
+def footer_memory():
+    for compression in ("uncompressed", "zstd:3"):
+        small, large = (
+            written_as_array_record(str(count), [b""] * count, f"group_size:1,{compression}")
+            for count in (10, 1_000_000)
+        )
+        peak = float(subprocess.check_output([sys.executable, "-c", PEAK, small, large]))
+        assert peak <= 24, (compression, peak)
+
+
 def tfrecord():
     from tfrecord.reader import tfrecord_loader
     from tfrecord.tools.tfrecord2idx import create_indices

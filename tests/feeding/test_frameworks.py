@@ -42,6 +42,11 @@ def test_the_real_writers_files_give_its_readers_records(python):
     python(SIDE, "array_record")
 
 
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs Linux's peak memory")
+def test_opening_an_array_record_file_takes_at_most_24_bytes_a_record(python):
+    python(SIDE, "footer_memory")
+
+
 def test_indexes_pass_between_tfmsg_and_the_tfrecord_package(python):
     python(SIDE, "tfrecord")
 

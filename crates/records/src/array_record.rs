@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use tfmsg_storage::riegeli::{BLOCK_BYTES, ChunkReader, Records, is_riegeli};
+use tfmsg_storage::riegeli::{BLOCK_BYTES, ChunkReader, Records, each_record, is_riegeli};
 use tfmsg_storage::{Source, framing};
 use tfmsg_wire::{Error, ErrorKind, Limits, Reader, Result, WireValue, memory};
 
@@ -15,6 +15,7 @@ use crate::reading::Shard;
 const MAGIC: u64 = 0x7193_0e70_4fda_e05e;
 const VERSION: u64 = 1;
 const METADATA_KEY: u32 = 0x0a;
+const CHUNK_HEADER_BYTES: u64 = 40;
 const WINDOW_BYTES: u64 = 256 << 10;
 const REMOTE_WINDOW_BYTES: u64 = 16 << 20;
 
@@ -59,32 +60,38 @@ pub fn layout(source: &Source, limits: Limits) -> Result<Layout> {
         let hint = "its end is cut off or damaged, its writer was not closed, or it is a trace";
         return Err(error.at(size.saturating_sub(BLOCK_BYTES)).with_hint(hint));
     };
-    let mut records = Records::default();
-    let footer_bytes = size - BLOCK_BYTES - footer;
-    ChunkReader::default().read(source, footer, footer_bytes, limit_bytes, &mut records)?;
     let malformed = || Error::decode("the ArrayRecord footer is malformed").at(footer);
-    let metadata = records.get(0).and_then(|record| field(record, METADATA_KEY));
-    let [version, chunks, count] = numbers(metadata).ok_or_else(malformed)?;
-    if version != VERSION {
-        return Err(
-            Error::decode(format!("cannot read version {version} of ArrayRecord")).at(footer)
-        );
-    }
-    let group_size = numbers(records.get(1)).map_or(1, |first| first[2]);
-    memory::check_room(records.len() * size_of::<u64>())?;
-    let (mut offsets, mut left) = (Vec::with_capacity(records.len()), count);
-    for entry in records.iter().skip(1) {
-        let [offset, _, held] = numbers(Some(entry)).ok_or_else(malformed)?;
-        if held != left.min(group_size) {
+    let mut offsets = Vec::<u64>::new();
+    let (mut chunks, mut group_size) = (None::<u64>, None::<u64>);
+    let (mut count, mut left) = (0u64, 0u64);
+    each_record(source, footer..size - BLOCK_BYTES, limit_bytes, |record| {
+        if chunks.is_none() {
+            let [version, listed, all] =
+                numbers(field(record, METADATA_KEY)).ok_or_else(malformed)?;
+            if version != VERSION {
+                return Err(Error::decode(format!("cannot read version {version} of ArrayRecord")));
+            } else if listed > footer / CHUNK_HEADER_BYTES {
+                return Err(malformed());
+            }
+            memory::check_room((listed as usize + 1) * size_of::<u64>())?;
+            offsets.reserve_exact(listed as usize + 1);
+            (chunks, count, left) = (Some(listed), all, all);
+            return Ok(());
+        }
+        let [offset, _, held] = numbers(Some(record)).ok_or_else(malformed)?;
+        let due = left.min(*group_size.get_or_insert(held));
+        if held != due || chunks == Some(offsets.len() as u64) {
             return Err(malformed());
         }
         left -= held;
         offsets.push(offset);
-    }
+        Ok(())
+    })?;
+    let is_whole = chunks == Some(offsets.len() as u64);
     offsets.push(footer);
-    let layout = Layout { count, group_size: Some(group_size), offsets };
+    let layout = Layout { count, group_size: group_size.or(Some(1)), offsets };
     // A chunk spans at least as many bytes as it has records.
-    let is_sound = layout.is_sound() && chunks == records.len() as u64 - 1 && count <= footer;
+    let is_sound = is_whole && layout.is_sound() && count <= footer;
     is_sound.then_some(layout).ok_or_else(malformed)
 }
 

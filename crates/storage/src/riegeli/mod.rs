@@ -6,6 +6,8 @@
 mod header;
 mod simple;
 
+use std::ops::Range;
+
 use tfmsg_wire::{Error, ErrorKind, Result};
 
 use crate::Source;
@@ -63,6 +65,26 @@ impl ChunkReader {
         let data = checked_data(&header, stored, &mut self.joined)?;
         self.decoder.decode(&header, data, limit_bytes, records).map(|()| header)
     }
+}
+
+/// Hands each record of the chunk at the start of `bytes` to `take`. For a chunk of very many tiny
+/// records, this needs half the memory that [`Records`] do.
+pub fn each_record(
+    source: &Source,
+    bytes: Range<u64>,
+    limit_bytes: u64,
+    take: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let (offset, mut fetched, mut joined) = (bytes.start, Vec::new(), Vec::new());
+    let stored = source.read(bytes, &mut fetched)?;
+    let header = ChunkHeader::parse(stored, offset)?.within(offset + stored.len() as u64)?;
+    let size = HEADER_BYTES + checked_data(&header, stored, &mut joined)?.len();
+    if joined.is_empty() {
+        joined.extend_from_slice(&stored[..size]);
+    }
+    drop(fetched);
+    simple::each_record(&header, &joined[HEADER_BYTES..], limit_bytes, take)
+        .map_err(|error| error.at(offset))
 }
 
 /// `stored` starts with the whole chunk.

@@ -53,13 +53,7 @@ impl Decoder {
         limit_bytes: u64,
         records: &mut Records,
     ) -> Result<()> {
-        let decoded = match header.kind {
-            b'r' => self.simple(header, data, limit_bytes, records),
-            b't' => Err(Error::decode("cannot read the transposed Riegeli chunk")
-                .with_hint("write the file without the option `transpose`")),
-            _ if header.record_count == 0 => Ok(()),
-            kind => Err(malformed(format!("unknown type {kind:#04x}"))),
-        };
+        let decoded = self.simple(header, data, limit_bytes, records);
         decoded.map_err(|error| {
             records.clear();
             error.at(header.offset)
@@ -73,15 +67,13 @@ impl Decoder {
         limit_bytes: u64,
         records: &mut Records,
     ) -> Result<()> {
-        let (&compression, data) = data.split_first().ok_or_else(|| malformed("no data"))?;
-        let mut parts = Reader::new(data);
-        let sizes = parts.bytes().map_err(|_| malformed("its sizes pass its end"))?;
+        let Some((compression, sizes, contents)) = parts(header, data)? else { return Ok(()) };
         let zstd = &mut self.zstd;
         let mut inflate = |stored: &[u8], most_bytes: u64, out: &mut Vec<u8>| {
             inflate(compression, stored, most_bytes, limit_bytes, zstd, out)
         };
         inflate(sizes, header.record_count * 10, &mut self.sizes)?;
-        inflate(parts.rest(), header.decoded_bytes, &mut records.contents)?;
+        inflate(contents, header.decoded_bytes, &mut records.contents)?;
 
         let mut sizes = Reader::new(&self.sizes);
         let mut end = 0u64;
@@ -95,6 +87,57 @@ impl Decoder {
             && [header.decoded_bytes, records.contents.len() as u64] == [end; 2];
         if is_whole { Ok(()) } else { Err(disagreement()) }
     }
+}
+
+/// The compression, and the stored sizes and contents.
+type Parts<'a> = (u8, &'a [u8], &'a [u8]);
+
+/// `None` for a kind of chunk that has no records.
+#[inline]
+fn parts<'a>(header: &ChunkHeader, data: &'a [u8]) -> Result<Option<Parts<'a>>> {
+    match header.kind {
+        b'r' => {
+            let (&compression, data) = data.split_first().ok_or_else(|| malformed("no data"))?;
+            let mut reader = Reader::new(data);
+            let sizes = reader.bytes().map_err(|_| malformed("its sizes pass its end"))?;
+            Ok(Some((compression, sizes, reader.rest())))
+        }
+        b't' => Err(Error::decode("cannot read the transposed Riegeli chunk")
+            .with_hint("write the file without the option `transpose`")),
+        _ if header.record_count == 0 => Ok(None),
+        kind => Err(malformed(format!("unknown type {kind:#04x}"))),
+    }
+}
+
+pub(super) fn each_record(
+    header: &ChunkHeader,
+    data: &[u8],
+    limit_bytes: u64,
+    mut take: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let Some((compression, stored_sizes, stored)) = parts(header, data)? else { return Ok(()) };
+    let (mut zstd, mut sizes, mut contents) = (None, Vec::new(), Vec::new());
+    inflate(
+        compression,
+        stored_sizes,
+        header.record_count * 10,
+        limit_bytes,
+        &mut zstd,
+        &mut sizes,
+    )?;
+    let mut rest = stored;
+    if compression != 0 {
+        inflate(compression, stored, header.decoded_bytes, limit_bytes, &mut zstd, &mut contents)?;
+        rest = contents.as_slice();
+    }
+    let mut sizes = Reader::new(&sizes);
+    for _ in 0..header.record_count {
+        let size = sizes.varint().map_err(|_| disagreement())?;
+        let (record, after) = rest.split_at_checked(size as usize).ok_or_else(disagreement)?;
+        take(record)?;
+        rest = after;
+    }
+    if rest.is_empty() && !sizes.has_more() { Ok(()) } else { Err(disagreement()) }
 }
 
 /// Replaces `out` by the plain form of a buffer, of which the header allows `most_bytes`.
