@@ -46,6 +46,8 @@ def ragged(*rows):
         ([CUBE[0], CUBE[1, :1]], [[0, 1, 2, 3], [4, 5]]),
         (list(numpy.array([3, 4])), [[3], [4]]),
         ([[1], []], [[1], []]),
+        ([numpy.array([]), numpy.array([1, 2])], [[], [1, 2]]),
+        ([numpy.array(["a"]), numpy.array([])], [[b"a"], []]),
         (range(2), [[0], [1]]),
         (pa.array([1, None]), [[1], None]),
         (polars.Series([1, None]), [[1], None]),
@@ -54,6 +56,18 @@ def ragged(*rows):
 def test_the_first_axis_is_the_rows(written, array, rows):
     # As text, since 1 == 1.0 and the kind matters.
     assert repr([row["x"] for row in written({"x": array})]) == repr(rows)
+
+
+def test_an_empty_step_or_sequence_does_not_turn_integers_into_floats(written):
+    empty = numpy.array([])
+    rows = written({"x": [[numpy.array([1]), empty], empty, numpy.array([[2]])]}, SequenceExample)
+    assert repr([row["x"] for row in rows]) == repr([[[1], []], [], [[2]]])
+
+
+def test_rows_that_are_all_empty_keep_their_kind(tmp_path):
+    tfmsg.write_examples({"x": [numpy.array([])]}, tmp_path / "out")
+    [record] = tfmsg.read_records(tmp_path / "out")
+    assert Example.FromString(record).features.feature["x"].WhichOneof("kind") == "float_list"
 
 
 def test_bfloat16_is_widened(written):

@@ -37,7 +37,19 @@ def _column(values: Any, sequences: bool) -> Any:
     # Rows of different lengths, or text.
     if getattr(values, "ndim", 1) > 1:
         return _nested(values, sequences)
-    return pyarrow.array([_row(row, sequences) for row in values])
+    rows = [_row(row, sequences) for row in values]
+    column = pyarrow.array([_untyped_if_empty(row, sequences) for row in rows])
+    kind = column.type
+    while pyarrow.types.is_list(kind):
+        kind = kind.value_type
+    return pyarrow.array(rows) if pyarrow.types.is_null(kind) else column
+
+
+def _untyped_if_empty(row: Any, sequences: bool) -> Any:
+    """`numpy.array([])` is of floats, and would turn the integers of other rows into floats."""
+    if sequences and isinstance(row, list | tuple):
+        return [_untyped_if_empty(step, False) for step in row]
+    return [] if getattr(row, "size", None) == 0 and row.dtype.kind == "f" else row
 
 
 def _plain(values: Any) -> Any:
