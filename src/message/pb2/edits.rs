@@ -117,8 +117,8 @@ impl Forest {
             match value {
                 // The parser has made this child anew, as after a switch of its oneof.
                 FieldRef::One(ValueRef::Message(child)) => {
-                    if is_applied && !is_outline(child) && self.read(node).present(field).is_some()
-                    {
+                    let is_anew = is_applied && !is_outline(child);
+                    if is_anew && self.read(node).present(field).is_some() {
                         self.clear_field(node, field);
                     }
                 }
