@@ -34,6 +34,7 @@ pub static REPLACE_ENTRY: Name = name("tfmsg._messages.maps", "replace_entry");
 pub static SET_ENTRIES: Name = name("tfmsg._messages.maps", "set_entries");
 pub static UNKNOWN_BUILDER: Name = name("tfmsg._messages.unknown_fields", "UnknownFieldSetBuilder");
 pub static FURNISH: Name = name("tfmsg.pb2._classes", "furnish");
+pub static FURNISH_CONTAINER: Name = name("tfmsg.pb2._classes", "furnish_container");
 pub static ENTRY_CLASS: Name = name("tfmsg.pb2._entries", "entry_class");
 pub static CATCHABLE: Name = name("tfmsg.pb2._google", "catchable");
 pub static CLASS_METHOD: Name = name("builtins", "classmethod");

@@ -71,15 +71,12 @@ pub fn message_class(
     unsafe { slots::derive(py, format!("tfmsg.pb2.{}", of.name()), FREE_MESSAGE, &own, furnish) }
 }
 
-/// `alias` is a public name for one of the base's methods. Python cannot call the class.
+/// Python cannot call the class.
 pub fn container_class<T: PyTypeInfo>(
     py: Python,
     name: &str,
-    alias: Option<(&str, &str)>,
+    furnish: impl FnOnce(&Bound<PyType>) -> PyResult<()>,
 ) -> PyResult<Class<T>> {
-    let furnish = |class: &Bound<PyType>| {
-        alias.map_or(Ok(()), |(public, private)| class.setattr(public, class.getattr(private)?))
-    };
     // SAFETY: the deallocator is for objects that hold a `T`.
     unsafe { slots::derive(py, format!("tfmsg.pb2.{name}"), instance::free::<T>, &[], furnish) }
 }

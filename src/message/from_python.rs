@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyByteArray, PyBytes, PyDict, PyInt, PyMapping, PyString};
+use pyo3::types::{PyBool, PyByteArray, PyBytes, PyDict, PyInt, PyIterator, PyMapping, PyString};
 use tfmsg_messages::builder::{self, Refusal};
 use tfmsg_messages::{FieldRef, Key, List, Map, Reflect, SCHEMA, Shared, Value, ValueRef, View};
 use tfmsg_messages::{
@@ -172,27 +172,14 @@ impl Input {
         }
         let mut list = self.empty().list().share();
         if !numbers::extend_from_buffer(&mut *list, object, self.subject)? {
-            for item in object.try_iter().map_err(|_| not_a_list())? {
-                let value = self.value(&item?)?;
-                list.push_default().set(value.get());
-                if list.len().is_multiple_of(1 << 16) {
-                    object.py().check_signals()?;
-                }
-            }
+            let items = object.try_iter().map_err(|_| not_a_list())?;
+            push_all(&mut *list, items, |item| self.value(item))?;
         }
         Ok(list)
     }
 
     fn map(self, object: &Object) -> PyResult<Box<dyn Map>> {
-        let entries = object
-            .cast::<PyMapping>()
-            .map_err(|_| errors::expected(self.subject, "a mapping", object))?;
-        let mut map = self.empty().map().share();
-        for entry in entries.items()? {
-            let (key, value): (Object, Object) = entry.extract()?;
-            map.entry(self.key(&key)?.get()).set(self.value(&value)?.get());
-        }
-        Ok(map)
+        map_of(self.subject, object, |key| self.key(key), |value| self.value(value))
     }
 
     pub fn key(self, object: &Object) -> PyResult<Key> {
@@ -331,6 +318,40 @@ impl Input {
         }
         from_dict(message_type, fields, depth)
     }
+}
+
+#[inline]
+pub fn push_all(
+    list: &mut dyn List,
+    items: Bound<PyIterator>,
+    convert: impl Fn(&Object) -> PyResult<Value>,
+) -> PyResult<()> {
+    let py = items.py();
+    for item in items {
+        let value = convert(&item?)?;
+        list.push_default().set(value.get());
+        if list.len().is_multiple_of(1 << 16) {
+            py.check_signals()?;
+        }
+    }
+    Ok(())
+}
+
+#[inline]
+pub fn map_of(
+    subject: Subject,
+    object: &Object,
+    key: impl Fn(&Object) -> PyResult<Key>,
+    value: impl Fn(&Object) -> PyResult<Value>,
+) -> PyResult<Box<dyn Map>> {
+    let entries =
+        object.cast::<PyMapping>().map_err(|_| errors::expected(subject, "a mapping", object))?;
+    let mut map = default_instance(subject.owner).field(subject.field.index).map().share();
+    for entry in entries.items()? {
+        let (named, given): (Object, Object) = entry.extract()?;
+        map.entry(key(&named)?.get()).set(value(&given)?.get());
+    }
+    Ok(map)
 }
 
 /// An index, where one too large for the machine is simply out of range.

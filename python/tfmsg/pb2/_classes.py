@@ -24,6 +24,20 @@ _complete(
 )
 
 
+# Generic code tells the kinds of list and of map apart by name, or by a method that only one has.
+# The native base has each such method under another name.
+_ALIASES = {
+    "RepeatedScalarContainer": {"MergeFrom": "extend", "__array__": "_array"},
+    "RepeatedCompositeContainer": {"MergeFrom": "extend", "add": "_add"},
+    "MessageMapContainer": {"get_or_create": "__getitem__"},
+}
+
+
+def furnish_container(cls: type) -> None:
+    for alias, name in _ALIASES.get(cls.__name__, {}).items():
+        setattr(cls, alias, getattr(cls, name))
+
+
 class _Lazy:
     """A class attribute that is made when it is first read."""
 

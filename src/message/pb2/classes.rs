@@ -35,30 +35,19 @@ pub fn message(py: Python<'_>, handle: Handle) -> PyResult<Object<'_>> {
     message_class(py, handle.message_type)?.make(py, MutableMessage(UnderGil::new(py, handle)))
 }
 
-/// Generic code tells the kinds of list and of map apart by name, or by a method that only one has.
-/// The native base has each such method under a private name.
 #[inline]
 pub fn container<'py>(py: Python<'py>, of: Handle, field: &'static Field) -> PyResult<Object<'py>> {
     type Kinds<T> = [PyOnceLock<Class<T>>; 2];
     static LISTS: Kinds<RepeatedContainer> = [const { PyOnceLock::new() }; 2];
     static MAPS: Kinds<MapContainer> = [const { PyOnceLock::new() }; 2];
     let (handle, kind) = (UnderGil::new(py, of), usize::from(field.is_message()));
+    let furnish = |class: &Bound<PyType>| names::FURNISH_CONTAINER.call(py, (class,)).map(drop);
     if let Shape::Map { .. } = field.shape {
-        let make = || match field.is_message() {
-            false => handles::container_class(py, "ScalarMapContainer", None),
-            true => handles::container_class(
-                py,
-                "MessageMapContainer",
-                Some(("get_or_create", "_entry")),
-            ),
-        };
+        let name = ["ScalarMapContainer", "MessageMapContainer"][kind];
+        let make = || handles::container_class(py, name, furnish);
         return once(py, &MAPS[kind], make)?.make(py, MapContainer { handle, field });
     }
-    let make = || match field.is_message() {
-        false => {
-            handles::container_class(py, "RepeatedScalarContainer", Some(("__array__", "_array")))
-        }
-        true => handles::container_class(py, "RepeatedCompositeContainer", Some(("add", "_add"))),
-    };
+    let name = ["RepeatedScalarContainer", "RepeatedCompositeContainer"][kind];
+    let make = || handles::container_class(py, name, furnish);
     once(py, &LISTS[kind], make)?.make(py, RepeatedContainer { handle, field })
 }

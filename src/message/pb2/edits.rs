@@ -27,28 +27,11 @@ pub fn outline(message: &dyn Reflect) -> Shared {
     copy
 }
 
-/// Calls `found` for each child message, until it gives true.
-fn any_child(message: &dyn Reflect, found: fn(&dyn Reflect) -> bool) -> bool {
-    let found = |value: ValueRef| value.as_message().is_some_and(found);
-    let mut fields = message.message_type().fields.iter().filter(|field| field.is_message());
-    fields.any(|field| match message.field(field.index) {
-        FieldRef::Absent => false,
-        FieldRef::One(value) => found(value),
-        FieldRef::List(list) => list.values().any(found),
-        FieldRef::Map(map) => map.entries().any(|(_, value)| found(value)),
-    })
-}
-
-fn has_unknown(message: &dyn Reflect) -> bool {
-    !message.unknown().is_empty() || any_child(message, has_unknown)
-}
-
 /// Nothing moves, so every handle stays. What an `Any` holds is left alone.
 pub fn discard_unknown(message: &mut dyn Reflect) {
-    if !has_unknown(message) {
-        return;
+    if !message.unknown().is_empty() {
+        *message.unknown_mut() = Unknown::default();
     }
-    *message.unknown_mut() = Unknown::default();
     for field in message.message_type().fields.iter().filter(|field| field.is_message()) {
         match message.present(field) {
             None | Some(FieldRef::Absent) => {}

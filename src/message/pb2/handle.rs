@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use pyo3::prelude::*;
 use tfmsg_messages::builder::Refusal;
-use tfmsg_messages::{Reflect, Shared, fits, message_of};
+use tfmsg_messages::{Reflect, Shared, ValueRef, fits, message_of};
 use tfmsg_schema::{Field, MessageType};
 use tfmsg_wire::Limits;
 
@@ -61,6 +61,10 @@ impl Handle {
     #[inline]
     pub fn admit(&self, message: &dyn Reflect) -> PyResult<()> {
         if fits(message, self.room()?) { Ok(()) } else { Err(self.too_deep()) }
+    }
+
+    pub fn admit_all<'a>(&self, values: impl Iterator<Item = ValueRef<'a>>) -> PyResult<()> {
+        values.filter_map(ValueRef::as_message).try_for_each(|message| self.admit(message))
     }
 
     /// As [`Self::with`], for a change. A node never sinks, so an earlier check on depth holds.

@@ -59,8 +59,7 @@ impl MapContainer {
 
     fn put_all(&self, py: Python, entries: &dyn Map) -> PyResult<()> {
         let handle = self.handle.get(py);
-        let mut messages = entries.entries().filter_map(|(_, value)| value.as_message());
-        messages.try_for_each(|message| handle.admit(message))?;
+        handle.admit_all(entries.entries().map(|(_, value)| value))?;
         handle.edit(|forest, node| forest.copy_all(node, self.field, entries))
     }
 }
@@ -83,11 +82,6 @@ impl MapContainer {
 
     fn __getitem__<'py>(&self, key: &Object<'py>) -> PyResult<Object<'py>> {
         Ok(self.value(key, true)?.expect("the key was added"))
-    }
-
-    /// The same as `[]`.
-    fn _entry<'py>(&self, key: &Object<'py>) -> PyResult<Object<'py>> {
-        self.__getitem__(key)
     }
 
     fn __setitem__(&self, key: &Object, value: &Object) -> PyResult<()> {

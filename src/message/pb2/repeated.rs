@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PySlice};
+use pyo3::types::{PyDict, PyList, PySequence, PySlice};
 use tfmsg_messages::builder::{Refusal, position};
 use tfmsg_messages::{List, Reflect, Shared, Value, ValueRef, View, equal, message_of};
 use tfmsg_schema::{Field, Form, Kind};
@@ -236,20 +236,11 @@ impl RepeatedContainer {
         let handle = self.handle.get(values.py());
         let given = values::list(self.subject(values.py()), values, None)?;
         if self.field.is_message() {
-            given
-                .values()
-                .filter_map(ValueRef::as_message)
-                .try_for_each(|one| handle.admit(one))?;
+            handle.admit_all(given.values())?;
         }
         handle.edit(|forest, node| {
             _ = forest.insert(node, self.field, None, |list| list.append_list(&*given))
         })
-    }
-
-    /// The same as `extend`.
-    #[pyo3(name = "MergeFrom", signature = (other, /))]
-    fn merge_from(&self, other: &Object) -> PyResult<()> {
-        self.extend(other)
     }
 
     /// Insert a value, or a copy of a message, as `list.insert` does.
@@ -274,38 +265,26 @@ impl RepeatedContainer {
 
     /// Remove the first element that equals the value.
     #[pyo3(signature = (value, /))]
-    fn remove(&self, value: &Object) -> PyResult<()> {
-        let (py, field) = (value.py(), self.field);
-        let mut found = None;
-        if let Ok(message) = value.cast::<MutableMessage>() {
-            let wanted = message.get().snapshot(py);
-            found = self.handle.get(py).with(|forest, node| {
-                forest.settle_children(node);
-                let list = forest.list(node, field);
-                let at = |index| list.at(forest.stored(node, index)).as_message();
-                (0..forest.len(node, field))
-                    .find(|index| at(*index).is_some_and(|own| equal(own, &*wanted)))
-            });
-        } else {
-            for (index, item) in (0..).map_while(|index| self.at(py, index).transpose()).enumerate()
-            {
-                if item?.eq(value)? {
-                    found = Some(index);
-                    break;
-                }
-            }
-        }
-        let missing = || errors::value(format!("{} does not have the value", self.subject(py)));
-        self.remove_at(py, found.ok_or_else(missing)? as isize)
+    fn remove(slf: &Bound<Self>, value: &Object) -> PyResult<()> {
+        let (py, own, field) = (value.py(), slf.get(), slf.get().field);
+        let Ok(message) = value.cast::<MutableMessage>() else {
+            return own.remove_at(py, slf.as_any().cast::<PySequence>()?.index(value)? as isize);
+        };
+        let wanted = message.get().snapshot(py);
+        let found = own.handle.get(py).with(|forest, node| {
+            forest.settle_children(node);
+            let list = forest.list(node, field);
+            let at = |index| list.at(forest.stored(node, index)).as_message();
+            (0..forest.len(node, field))
+                .find(|index| at(*index).is_some_and(|it| equal(it, &*wanted)))
+        });
+        let missing = || errors::value(format!("{} does not have the value", own.subject(py)));
+        own.remove_at(py, found.ok_or_else(missing)? as isize)
     }
 
     /// Remove every element.
     fn clear(&self, py: Python) -> PyResult<()> {
-        match self.__len__(py) {
-            0 => Ok(()),
-            len => self
-                .edit_at_len(py, len, |forest, node| forest.remove(node, self.field, [0, 1, len])),
-        }
+        if self.__len__(py) == 0 { Ok(()) } else { self.__delitem__(PySlice::full(py).as_any()) }
     }
 
     /// Sort in place, as `list.sort` does. Messages that were taken follow their elements.

@@ -1,7 +1,7 @@
 //! Values on their way in from Python, by upb's rules where those differ from the builders'.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyFloat, PyInt, PyList, PyMapping, PyString, PyTuple};
+use pyo3::types::{PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use tfmsg_messages::builder::{Refusal, assign, check_depth};
 use tfmsg_messages::{Key, List, Map, Shared, Value, View};
 use tfmsg_messages::{default_instance, message_of, new_message, unshare};
@@ -10,10 +10,10 @@ use tfmsg_wire::Limits;
 
 use super::{MutableMessage, RepeatedContainer};
 use crate::cpython::objects::keywords;
-use crate::message::from_python::{Input, Staged, field_named};
+use crate::message::from_python::{Input, Staged, field_named, map_of, push_all};
 use crate::message::target::{Subject, Target};
-use crate::message::{classes, files, numbers};
-use crate::{Object, errors};
+use crate::message::{classes, numbers};
+use crate::{Object, errors, names};
 
 /// A value of a kind other than a message.
 #[inline]
@@ -78,21 +78,17 @@ pub fn message(
     wanted: &'static MessageType,
     object: &Object,
 ) -> PyResult<Shared> {
-    let is_googles = || -> PyResult<bool> {
-        let is_named = object.getattr("DESCRIPTOR")?.getattr("full_name")?.eq(wanted.full_name)?;
-        Ok(is_named && !object.is_callable())
+    let py = object.py();
+    if let Ok(mutable) = object.cast::<MutableMessage>() {
+        let found = Some(mutable.get().snapshot(py)).filter(|it| it.message_type().id == wanted.id);
+        return found.ok_or_else(|| errors::expected(subject, wanted.full_name, object));
+    }
+    let immutable = match object.hasattr("DESCRIPTOR")? {
+        true => names::FROM_PROTOBUF
+            .call(py, (classes::message_class(py, wanted)?.object(py), object))?,
+        false => object.clone(),
     };
-    let found = if let Ok(mutable) = object.cast::<MutableMessage>() {
-        Some(mutable.get().0.get(object.py()).snapshot())
-    } else if let Some(target) = Target::of(object) {
-        Some(target.snapshot().detach())
-    } else if is_googles().unwrap_or(false) {
-        Some(files::decode(wanted, object.call_method0("SerializeToString")?.cast()?, None)?)
-    } else {
-        None
-    };
-    let found = found.filter(|found| found.message_type().id == wanted.id);
-    found.ok_or_else(|| errors::expected(subject, wanted.full_name, object))
+    Target::values_of(&immutable, wanted, subject).map(|view| view.detach())
 }
 
 /// One of a field's values. In a constructor, which lies `depth` deep, a dict stands for a message.
@@ -127,25 +123,12 @@ pub fn list(subject: Subject, object: &Object, depth: Option<u32>) -> PyResult<B
             return Ok(list);
         }
     }
-    for item in object.try_iter().map_err(|_| errors::expected(subject, "an iterable", object))? {
-        let value = value(subject, &item?, depth)?;
-        list.push_default().set(value.get());
-        if list.len().is_multiple_of(1 << 16) {
-            py.check_signals()?;
-        }
-    }
-    Ok(list)
+    let items = object.try_iter().map_err(|_| errors::expected(subject, "an iterable", object))?;
+    push_all(&mut *list, items, |item| value(subject, item, depth)).map(|()| list)
 }
 
 pub fn map(subject: Subject, object: &Object, depth: Option<u32>) -> PyResult<Box<dyn Map>> {
-    let entries =
-        object.cast::<PyMapping>().map_err(|_| errors::expected(subject, "a mapping", object))?;
-    let mut map = default_instance(subject.owner).field(subject.field.index).map().share();
-    for entry in entries.items()? {
-        let (named, given): (Object, Object) = entry.extract()?;
-        map.entry(key(subject, &named)?.get()).set(value(subject, &given, depth)?.get());
-    }
-    Ok(map)
+    map_of(subject, object, |named| key(subject, named), |given| value(subject, given, depth))
 }
 
 /// A message that lies `depth` deep. `None` leaves a field out, and of a oneof the last one counts.
