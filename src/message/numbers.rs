@@ -27,7 +27,9 @@ pub fn extend_from_buffer(
     object: &Bound<PyAny>,
     subject: Subject,
 ) -> PyResult<bool> {
-    let is_candidate = has_buffer(object) && numbers_in(list).is_some();
+    // The buffer of a masked array still has the values that are masked.
+    let is_candidate =
+        has_buffer(object) && numbers_in(list).is_some() && !object.hasattr("mask")?;
     let Some(view) = is_candidate.then(|| PyMemoryView::from(object).ok()).flatten() else {
         return Ok(false);
     };

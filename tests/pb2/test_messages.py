@@ -290,6 +290,38 @@ def test_arrays_cross_as_in_upb(field, values):
     assert run(TensorProto) == run(googles(TensorProto))
 
 
+@pytest.mark.filterwarnings("ignore:.*masked element")
+@pytest.mark.parametrize("cls", [TensorProto, tfmsg.TensorProto, googles(TensorProto)])
+def test_a_masked_value_is_not_taken_for_data(cls):
+    masked = np.ma.masked_array([1, 2], [False, True])
+    np.testing.assert_equal(list(cls(float_val=masked).float_val), [1, np.nan])
+    with pytest.raises(TypeError):
+        cls(int_val=masked)
+
+
+@pytest.mark.parametrize("other", [np.array([1, 3]), [1, 2], (1, 2), [1], None], ids=repr)
+def test_a_list_compares_as_in_upb(other):
+    def run(cls):
+        numbers, same = cls(int_val=[1, 2]).int_val, cls(int64_val=[1, 2]).int64_val
+        return repr((numbers == other, numbers != other, numbers == same, numbers != same))
+
+    assert run(TensorProto) == run(googles(TensorProto))
+
+
+def test_an_empty_list_of_strings_is_an_array_of_strings():
+    for cls, field in ((TensorProto, "string_val"), (NodeDef, "input")):
+        ours, theirs = (np.array(getattr(one(), field)) for one in (cls, googles(cls)))
+        assert ours.dtype == theirs.dtype
+
+
+def test_an_iterator_that_has_ended_stays_so():
+    inputs = NodeDef(input=["a"]).input
+    names = iter(inputs)
+    assert list(names) == ["a"]
+    inputs.extend("bcd")
+    assert list(names) == []
+
+
 def test_lists_and_maps_have_googles_kinds():
     def kinds(cls):
         graph = cls(node=[{}])

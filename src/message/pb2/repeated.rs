@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use pyo3::IntoPyObjectExt;
+use pyo3::basic::CompareOp;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PySequence, PySlice};
 use tfmsg_messages::builder::{Refusal, position};
@@ -333,14 +333,19 @@ impl RepeatedContainer {
                 operations::get(py, Target::Message(&owner), self.field, Form::Number)?
             }
         };
-        names::ARRAY.call(py, (values, dtype))
+        // NumPy would take an empty list for one of floats.
+        match (self.field.kind, dtype) {
+            (Kind::String, None) => names::ARRAY.call(py, (values, "U")),
+            (Kind::Bytes, None) => names::ARRAY.call(py, (values, "S")),
+            _ => names::ARRAY.call(py, (values, dtype)),
+        }
     }
 
-    fn __eq__<'py>(&self, other: &Object<'py>) -> PyResult<Object<'py>> {
-        let py = other.py();
-        match other.cast::<Self>() {
-            Ok(other) => self.to_list(py)?.eq(other.get().to_list(py)?)?.into_bound_py_any(py),
-            Err(_) => self.to_list(py)?.rich_compare(other, pyo3::basic::CompareOp::Eq),
+    /// As a list compares, so an array answers for each element.
+    fn __richcmp__<'py>(&self, other: &Object<'py>, op: CompareOp) -> PyResult<Object<'py>> {
+        match op {
+            CompareOp::Eq | CompareOp::Ne => self.to_list(other.py())?.rich_compare(other, op),
+            _ => Ok(other.py().NotImplemented().into_bound(other.py())),
         }
     }
 
@@ -365,7 +370,10 @@ impl RepeatedIterator {
 
     fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Object<'py>>> {
         let index = self.next.load(Relaxed);
-        self.next.store(index + 1, Relaxed);
-        self.list.get().at(py, index as isize)
+        let item = self.list.get().at(py, index as isize);
+        // An iterator that has ended stays so, even if the list grows.
+        let has_ended = matches!(item, Ok(None));
+        self.next.store(if has_ended { isize::MAX as usize } else { index + 1 }, Relaxed);
+        item
     }
 }
