@@ -6,15 +6,13 @@ use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict, PyList, PyRange, PySlice, PyTuple, PyType};
-use tfmsg_messages::{View, binary};
+use tfmsg_messages::{Shared, binary};
 use tfmsg_records::{Form, IndexedInput, Layout};
-use tfmsg_schema::MessageType;
 
-use crate::cpython::{objects, slots};
+use crate::cpython::objects;
 use crate::gil::released;
 use crate::limits::Limits;
-use crate::message::wrap;
-use crate::records::input;
+use crate::records::{RecordClass, input};
 use crate::source::Source;
 use crate::{Object, errors, streams};
 
@@ -78,7 +76,7 @@ pub struct RecordSequence(OnceLock<Opened>);
 
 struct Opened {
     index: Arc<tfmsg_records::RecordIndex>,
-    message_type: Option<&'static MessageType>,
+    message_type: Option<RecordClass>,
 }
 
 #[pymethods]
@@ -93,7 +91,7 @@ impl RecordSequence {
 
     #[pyo3(name = "_open")]
     fn open(&self, index: &RecordIndex, message_type: Option<&Bound<PyType>>) -> PyResult<()> {
-        let message_type = message_type.map(slots::type_of_class).transpose()?;
+        let message_type = message_type.map(RecordClass::of).transpose()?;
         let outcome = self.0.set(Opened { index: index.0.clone(), message_type });
         outcome.map_err(|_| errors::value("the RecordSource is open already"))
     }
@@ -112,7 +110,7 @@ impl RecordSequence {
         let read = || opened.index.get(position);
         match opened.message_type {
             None => Ok(objects::bytes(py, &released(py, read)?)?.into_any()),
-            Some(of) => wrap(py, released(py, || opened.decode(of, &read()?, position))?),
+            Some(of) => of.wrap(py, released(py, || opened.decode(of, &read()?, position))?),
         }
     }
 
@@ -132,7 +130,7 @@ impl RecordSequence {
         };
         let decoded = records.zip(&positions).map(|(record, at)| opened.decode(of, record, *at));
         let messages: Vec<_> = released(py, || decoded.collect())?;
-        objects::list(py, messages.into_iter().map(|message| wrap(py, message)))
+        objects::list(py, messages.into_iter().map(|message| of.wrap(py, message)))
     }
 }
 
@@ -144,14 +142,10 @@ impl RecordSequence {
 }
 
 impl Opened {
-    fn decode(
-        &self,
-        of: &'static MessageType,
-        record: &[u8],
-        position: u64,
-    ) -> tfmsg_wire::Result<View> {
-        let decoded = binary::decode(of, record, self.index.limits_for(position, record.len()));
-        decoded.map(View::new).map_err(|error| self.index.locate(error, position))
+    fn decode(&self, of: RecordClass, record: &[u8], position: u64) -> tfmsg_wire::Result<Shared> {
+        let decoded =
+            binary::decode(of.message_type, record, self.index.limits_for(position, record.len()));
+        decoded.map_err(|error| self.index.locate(error, position))
     }
 
     /// A negative index counts from the end.

@@ -3,22 +3,43 @@
 use arrow_array::ffi_stream::RecordBatchStreamReader;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule, PyType};
-use tfmsg_messages::{View, binary};
+use tfmsg_messages::{Shared, View, binary};
 use tfmsg_records::{Block, ExampleKind, FeatureType, Input, Pass, ReadOptions, Shard};
 use tfmsg_schema::MessageType;
 
-use crate::cpython::{capsules, slots};
+use crate::cpython::{capsules, handles, slots};
 use crate::gil::{LARGE_BYTES, released, released_if};
 use crate::limits::Limits;
+use crate::message::{self, pb2};
 use crate::source::{Source, local_file};
 use crate::streams::{self, Output};
 use crate::table::{LossFields, Table};
 use crate::turns::Turns;
-use crate::{errors, names};
+use crate::{Object, errors, names};
 
 /// Small enough to stay in the cache until Python takes its records.
 const BLOCK_BYTES: usize = 256 << 10;
 const BLOCK_RECORDS: usize = 4096;
+
+/// The class that records are parsed into: an immutable one, or one of `tfmsg.pb2`.
+#[derive(Clone, Copy)]
+pub struct RecordClass {
+    pub message_type: &'static MessageType,
+    is_mutable: bool,
+}
+
+impl RecordClass {
+    pub fn of(class: &Bound<PyType>) -> PyResult<Self> {
+        let is_mutable = class.is_subclass_of::<pb2::MutableMessage>()?;
+        let type_of = if is_mutable { handles::type_of_class } else { slots::type_of_class };
+        Ok(Self { message_type: type_of(class)?, is_mutable })
+    }
+
+    #[inline]
+    pub fn wrap(self, py: Python<'_>, parsed: Shared) -> PyResult<Object<'_>> {
+        if self.is_mutable { pb2::root(py, parsed) } else { message::wrap(py, View::new(parsed)) }
+    }
+}
 
 /// From a local file or a `Source`.
 pub fn input(object: &Bound<PyAny>) -> PyResult<Input> {
@@ -110,7 +131,7 @@ impl Records {
             row: 0,
             on_losses: Some(on_losses),
         };
-        let message_type = message_type.map(slots::type_of_class).transpose()?;
+        let message_type = message_type.map(RecordClass::of).transpose()?;
         Ok(RecordReader { records: self.0.clone(), cursor: Turns::new(cursor), message_type })
     }
 
@@ -153,7 +174,7 @@ struct Cursor {
 pub struct RecordReader {
     records: tfmsg_records::Records,
     cursor: Turns<Cursor>,
-    message_type: Option<&'static MessageType>,
+    message_type: Option<RecordClass>,
 }
 
 #[pymethods]
@@ -176,16 +197,16 @@ impl RecordReader {
             }
             let record = block.record(*row);
             *row += 1;
-            let Some(message_type) = self.message_type else {
+            let Some(class) = self.message_type else {
                 return Ok(Some(PyBytes::new(py, record).into_any()));
             };
             let limits = block.limits(self.records.options.limits);
-            let parse = || match binary::decode(message_type, record, limits) {
+            let parse = || match binary::decode(class.message_type, record, limits) {
                 Ok(message) => Ok(Some(message)),
                 Err(error) => self.records.refuse(error, block, *row - 1).map(|()| None),
             };
             if let Some(message) = released_if(py, record.len() >= LARGE_BYTES, parse)? {
-                return crate::message::wrap(py, View::new(message)).map(Some);
+                return class.wrap(py, message).map(Some);
             }
         }
     }

@@ -388,3 +388,19 @@ def test_whatever_takes_a_message_takes_these(tmp_path):
     with tfmsg.RecordWriter(tmp_path / "a.tfrecord") as writer:
         writer.write(example)
     assert list(map(Example.FromString, tfmsg.read_records(tmp_path / "a.tfrecord"))) == [example]
+
+
+def test_records_are_read_as_these_classes(tmp_path):
+    path, names = tmp_path / "a.tfrecord", ["a", "b", "c"]
+    with tfmsg.RecordWriter(path) as writer:
+        for name in names:
+            writer.write(googles(NodeDef)(name=name).SerializeToString())
+    expected = [NodeDef(name=name) for name in names]
+    source = pickle.loads(pickle.dumps(tfmsg.RecordSource(path, NodeDef)))
+    source[0].name = next(tfmsg.read_records(path, NodeDef)).name = "changed"
+    assert list(tfmsg.read_records(path, NodeDef)) == list(source) == expected
+    assert [source[0], *source.__getitems__([1, 2])] == expected
+    assert repr(source).endswith("3 records, tensorflow.NodeDef)")
+    for read in (tfmsg.read_records, tfmsg.RecordSource):
+        with pytest.raises(TypeError):
+            read(path, message.Message)

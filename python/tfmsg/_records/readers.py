@@ -13,14 +13,15 @@ from tfmsg._records.partitions import Examples, Scalars
 from tfmsg._storage import Location, Sources, StorageOptions
 from tfmsg._table import Table
 
-_M = TypeVar("_M", bound=_native.Message)
+_M = TypeVar("_M", bound=_native.Message | _native.MutableMessage)
 _OnError = Literal["raise", "skip"]
 _Shard = tuple[int, int] | None
 
 
 def check_message_type(message_type: object) -> None:
     if message_type is not None and not (
-        isinstance(message_type, type) and issubclass(message_type, _native.Message)
+        isinstance(message_type, type)
+        and issubclass(message_type, _native.Message | _native.MutableMessage)
     ):
         raise TypeError(f"message_type must be a class such as tfmsg.Example, not {message_type!r}")
 
@@ -98,7 +99,7 @@ def read_records(
 ) -> _native.RecordReader[_M]: ...
 def read_records(
     source: Sources,
-    message_type: type[_native.Message] | None = None,
+    message_type: type[Any] | None = None,
     *,
     on_error: _OnError = "raise",
     shard: _Shard = None,

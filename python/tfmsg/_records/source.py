@@ -14,7 +14,7 @@ from tfmsg._records.readers import check_message_type, open_records
 from tfmsg._storage import Location, Sources, StorageOptions, locate
 
 _T_co = TypeVar("_T_co", covariant=True)
-_M = TypeVar("_M", bound=_native.Message)
+_M = TypeVar("_M", bound=_native.Message | _native.MutableMessage)
 # Of the pickled form.
 _VERSION = 1
 # What an iterator reads at once.
@@ -75,7 +75,7 @@ class RecordSource(_native.RecordSequence[_T_co], Sequence[_T_co]):
     def __init__(
         self,
         source: Sources,
-        message_type: type[_native.Message] | None = None,
+        message_type: type[Any] | None = None,
         *,
         compression: str | None = None,
         limits: _native.Limits | None = None,
@@ -106,7 +106,8 @@ class RecordSource(_native.RecordSequence[_T_co], Sequence[_T_co]):
         first, *others = names = [file.name for file in self._files.files]
         digest = zlib.crc32(repr(names).encode())
         more = f" and {len(others):,} more ({digest:08x})" if others else ""
-        kind = self._message_type.get_descriptor().full_name if self._message_type else "bytes"
+        cls = self._message_type
+        kind = _native.frozen(cls()).get_descriptor().full_name if cls else "bytes"
         return f"RecordSource({first!r}{more}, {len(self):,} records, {kind})"
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:

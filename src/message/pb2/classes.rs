@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
-use tfmsg_messages::SCHEMA;
+use tfmsg_messages::{SCHEMA, Shared};
 use tfmsg_schema::{Field, MessageType, Shape};
 
 use super::handle::Handle;
@@ -33,6 +33,11 @@ pub fn mutable_type<'py>(py: Python<'py>, full_name: &str) -> PyResult<Object<'p
 #[inline]
 pub fn message(py: Python<'_>, handle: Handle) -> PyResult<Object<'_>> {
     message_class(py, handle.message_type)?.make(py, MutableMessage(UnderGil::new(py, handle)))
+}
+
+#[inline]
+pub fn root(py: Python<'_>, values: Shared) -> PyResult<Object<'_>> {
+    message(py, Handle::root(values))
 }
 
 #[inline]

@@ -115,7 +115,7 @@ impl MutableMessage {
     fn FromString<'py>(class: &Bound<'py, PyType>, s: &Object) -> PyResult<Object<'py>> {
         let empty = new_message(type_of_class(class)?);
         let (message, _) = formats::decode(empty, s, tfmsg_wire::Limits::DEFAULT_DEPTH)?;
-        classes::message(class.py(), Handle::root(message))
+        classes::root(class.py(), message)
     }
 
     /// Replace the message with what the bytes hold, and return their length.
@@ -278,7 +278,7 @@ impl MutableMessage {
     #[classmethod]
     fn from_protobuf<'py>(class: &Bound<'py, PyType>, message: &Object) -> PyResult<Object<'py>> {
         let message = values::message("from_protobuf", type_of_class(class)?, message)?;
-        classes::message(class.py(), Handle::root(message))
+        classes::root(class.py(), message)
     }
 
     /// Copy into `cls`: the immutable class, or that of `google.protobuf`, of the same type.
@@ -305,7 +305,7 @@ impl MutableMessage {
     }
 
     fn __copy__<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
-        classes::message(py, Handle::root(self.snapshot(py)))
+        classes::root(py, self.snapshot(py))
     }
 
     #[pyo3(signature = (_memo = None, /))]

@@ -16,7 +16,7 @@ mod message;
 mod repeated;
 mod values;
 
-pub use classes::mutable_type;
+pub use classes::{mutable_type, root};
 pub use formats::{frozen, merge_text, print_json};
 pub use map::MapContainer;
 pub use message::MutableMessage;

@@ -351,8 +351,7 @@ impl RepeatedContainer {
 
     #[pyo3(signature = (_memo = None, /))]
     fn __deepcopy__<'py>(&self, py: Python<'py>, _memo: Option<&Object>) -> PyResult<Object<'py>> {
-        let owner = classes::message(py, Handle::root(self.snapshot(py)))?;
-        owner.getattr(self.field.name)
+        classes::root(py, self.snapshot(py))?.getattr(self.field.name)
     }
 }
 
