@@ -25,10 +25,13 @@ def rows(inputs: Inputs) -> Iterator[Row]:
         return compare(text, ours, "upb", peer, *targets)
 
     trace = inputs.trace()
-    yield beside_upb(
-        "`ParseFromString` of the trace", parse, trace, 3, faster(2.5), memory_share(1)
-    )
-    yield beside_upb("`SerializeToString` of it", serialize, trace, 2, faster(2))
+    # Not in turns, for the reason that docs/benchmarks.md gives.
+    for text, job, targets in (
+        ("`ParseFromString` of the trace", parse, (faster(2.5), memory_share(1))),
+        ("`SerializeToString` of it", serialize, (faster(2),)),
+    ):
+        ours, peer = (measure(job, side, trace, runs=4) for side in ("tfmsg", "upb"))
+        yield compare(text, ours, "upb", peer, *targets)
     yield beside_upb("a loop over all its events, reading two fields", read, trace, 2, faster(1))
     yield beside_upb("the same loop, setting one", write, trace, 2, within(1.5))
     yield beside_upb("100,000 Examples built and serialized", examples, COUNT, 3, faster(1))
