@@ -28,8 +28,9 @@ def rows(inputs: Inputs) -> Iterator[Row]:
         targets = [faster(2 if shape == "CPU" else 1.5), memory_share(0.25)]
         yield Row(job, ours, "xprof-rs", peer, targets, equal)
     path, one_copy = inputs.tenfold_trace(), measure(top.with_upb, inputs.trace()).answer
-    ours, peer = in_turns((with_tfmsg, path), (with_xprof_rs, path), runs=5)
-    equal = ours.answer == top.repeated(one_copy, 10) and _agree(path, peer.answer)
+    # xprof-rs stops at 5 million of these events, so only ours can be checked.
+    ours, peer = in_turns((with_tfmsg, path), (with_xprof_rs, path, True), runs=5)
+    equal = ours.answer == top.repeated(one_copy, 10)
     yield Row("CPU × 10: `tfmsg top --format json`", ours, "xprof-rs", peer, [faster(4.5)], equal)
 
 
@@ -38,9 +39,9 @@ def with_tfmsg(clock: Clock, path: str) -> top.Top:
     return {row["name"]: [row[column] for column in top.COLUMNS] for row in found}
 
 
-def with_xprof_rs(clock: Clock, path: str) -> Sums:
+def with_xprof_rs(clock: Clock, path: str, may_stop: bool = False) -> Sums:
     found = json.loads(output(clock, "xprof-rs", "aggregate_xplane_events", path))
-    if found["truncated"]:
+    if found["truncated"] and not may_stop:
         raise SystemExit("xprof-rs stopped at its limit on events")
     return {row["event"]: [row["count"], row["total_duration_ps"]] for row in found["aggregates"]}
 

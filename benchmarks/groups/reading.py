@@ -27,7 +27,7 @@ def rows(inputs: Inputs) -> Iterator[Row]:
     ]
     for title, file, copies in ("CPU", path, 1), ("CPU × 10", inputs.tenfold_trace(), 10):
         for job, query, one_copy, times in jobs:
-            runs = max(3, 90 // times // copies)
+            runs = 25 if copies == 1 else 3
             ours, reading = in_turns((query, file), (top.only_read, file), runs=runs)
             expected = {name: [copies * one for one in sums] for name, sums in one_copy.items()}
             yield Row(

@@ -20,7 +20,7 @@ def rows(inputs: Inputs) -> Iterator[Row]:
     for protocol, title in STORES.items():
         with stores.serving(protocol, large) as (url, options, _):
             # moto reads the whole object for each request, so its runs are long.
-            runs = 3 if protocol == "http" else 1
+            runs = 5 if protocol == "http" else 1
             ours, peer = in_turns((in_place, url, options), (after_get, url, options), runs=runs)
         yield compare(f"{title}: `top()` of 0.9 GB", ours, "`get`, then `top()`", peer, within(1.5))
         if tpu:
@@ -29,9 +29,9 @@ def rows(inputs: Inputs) -> Iterator[Row]:
 
 def _small_plane(protocol: str, path: str) -> Row:
     with stores.serving(protocol, path) as (url, options, sent_bytes):
-        [ours] = in_turns((in_place, url, options, SMALL_PLANE), runs=1)
-        share = sent_bytes.value / os.path.getsize(path)
-        [peer] = in_turns((after_get, url, options, SMALL_PLANE), runs=1)
+        [ours] = in_turns((in_place, url, options, SMALL_PLANE), runs=3)
+        share = sent_bytes.value / 3 / os.path.getsize(path)
+        [peer] = in_turns((after_get, url, options, SMALL_PLANE), runs=3)
     target = Target(f"fetches {share:.1%}, under a tenth", lambda *_: share < 0.1)
     job = f"{STORES[protocol]}: `top()` of one TPU's plane"
     return compare(job, ours, "`get`, then `top()`", peer, target)

@@ -4,7 +4,6 @@ Requests are made here because that filesystem calls every failure a missing fil
 tell a reply's status or headers.
 """
 
-import asyncio
 import contextlib
 import email.utils
 import errno
@@ -32,7 +31,7 @@ class _Reply:
     """A reply whose head has come. Its connection goes back once nothing holds this."""
 
     def __init__(self, reply: Any, loop: Any, name: str) -> None:
-        self._body, self._loop, self._name = reply.content, loop, name
+        self._body, self._loop, self._name, self._rest = reply.content, loop, name, b""
         weakref.finalize(self, loop.call_soon_threadsafe, reply.release)
         self.code, self.headers, size_bytes = reply.status, reply.headers, reply.content_length
         self.is_encoded = self.headers.get("Content-Encoding", "") not in ("", "identity")
@@ -49,10 +48,16 @@ class _Reply:
         # aiohttp inflates an encoded body, and counts the bytes as sent from version 3.13 on.
         sent_bytes = getattr(self._body, "total_raw_bytes", self._body.total_bytes)
         refuse_bomb(self._name, self._body.total_bytes, _GREATEST_RATIO * sent_bytes)
-        try:
-            return need("fsspec.asyn", "remote").sync(self._loop, self._body.readexactly, size)
-        except asyncio.IncompleteReadError as end:
-            return end.partial
+        return need("fsspec.asyn", "remote").sync(self._loop, self._take, size)
+
+    async def _take(self, size: int) -> bytes:
+        """As `readexactly`, which copies each byte twice, but it stops at the end."""
+        parts = []
+        while size and (self._rest or not self._body.at_eof()):
+            part = self._rest or (await self._body.readchunk())[0]
+            parts.append(part[:size])
+            self._rest, size = part[size:], size - len(parts[-1])
+        return b"".join(parts)
 
     def parts(self, size: int) -> Iterator[bytes]:
         while size and (part := self.read(min(size, _PART_BYTES))):
