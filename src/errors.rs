@@ -34,10 +34,19 @@ pub fn name_flags_in_errors(is_command: bool) {
     NAMES_FLAGS.store(is_command, Ordering::Relaxed);
 }
 
+/// An option, as the caller spells it.
+fn name(python: &'static str, flag: &'static str) -> &'static str {
+    if NAMES_FLAGS.load(Ordering::Relaxed) { flag } else { python }
+}
+
+/// For the notes of `roofline`.
+pub fn peak_options() -> &'static str {
+    name("peak_flops and peak_bandwidth", "--peak-flops and --peak-bandwidth")
+}
+
 /// An error's text, and then its remedy in the caller's words.
 pub fn worded(text: impl Display, remedy: Option<Remedy>) -> String {
     let Some(remedy) = remedy else { return text.to_string() };
-    let name = |python, flag| if NAMES_FLAGS.load(Ordering::Relaxed) { flag } else { python };
     let raises = |python, flag| format!("{text}; {} raises the limit", name(python, flag));
     let needs = |what, python, flag| format!("{text}; {what} needs {}", name(python, flag));
     match remedy {
@@ -55,6 +64,7 @@ pub fn worded(text: impl Display, remedy: Option<Remedy>) -> String {
         Remedy::ReadAsSequences => {
             needs("a SequenceExample", "read_sequence_examples", "--sequences")
         }
+        Remedy::RewriteIndex => format!("{text}; delete it, or write it again with `tfmsg index`"),
         Remedy::DropUnknownFields => {
             let option = name("drop_unknown_fields=True", "--drop-unknown-fields");
             format!("{text}; write the binary format, or pass {option}")

@@ -12,7 +12,7 @@ use tfmsg_table::ColumnType;
 use tfmsg_trace::index::pieces::{Piece, Plan};
 use tfmsg_trace::{Input, OpenOptions, Outline, Selection, StatRequest, TopOptions};
 
-use crate::errors::OrRaise;
+use crate::errors::{self, OrRaise};
 use crate::gil::released;
 use crate::limits::Limits;
 use crate::source::Source;
@@ -203,7 +203,8 @@ impl Trace {
     ) -> PyResult<Table> {
         let given = arguments.into_iter().filter_map(|(name, value)| Some((name, value?)));
         let given = given.map(|(name, value)| Ok((name, value.into_argument(py)?)));
-        let arguments = given.collect::<PyResult<_>>()?;
+        let mut arguments = given.collect::<PyResult<Vec<_>>>()?;
+        arguments.push(("peak_options".into(), Argument::Text(errors::peak_options().into())));
         released(py, || self.0.table(name, &filters.into(), &arguments)).map(Table)
     }
 

@@ -30,6 +30,7 @@ pub enum Remedy {
     ReadAsJson,
     ReadAsText,
     ReadAsSequences,
+    RewriteIndex,
     DropUnknownFields,
 }
 

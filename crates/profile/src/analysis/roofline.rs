@@ -17,7 +17,6 @@ use crate::{Profile, cost};
 
 const NO_COUNTS: &str = "no op has flops or bytes: the trace has neither a TPU's counts nor the \
     HLO of its ops, which only XLA records";
-const HOW_TO_GIVE: &str = "peak_flops and peak_bandwidth (--peak-flops, --peak-bandwidth)";
 
 row! {
     struct Row {
@@ -125,6 +124,7 @@ fn note_excess(
     rows: &[Row],
     what: &str,
     unit: &str,
+    options: &str,
     of: fn(&Row) -> Option<(f64, f64)>,
 ) -> Option<String> {
     let above = || rows.iter().filter_map(of).filter(|(utilization, _)| *utilization > 1.0);
@@ -133,7 +133,7 @@ fn note_excess(
     let (size, prefix) = prefixes.into_iter().find(|(size, _)| peak >= *size).unwrap_or((1.0, ""));
     Some(format!(
         "{} of {} ops reach up to {most:.2} times the assumed peak {what} of {:.2} {prefix}{unit}, \
-         so that peak or their counts are wrong, and they have no bound_by; {HOW_TO_GIVE} set \
+         so that peak or their counts are wrong, and they have no bound_by; {options} set \
          the peaks",
         above().count(),
         rows.len(),
@@ -141,6 +141,7 @@ fn note_excess(
     ))
 }
 
+/// `peak_options` is what the caller calls `peak_flops` and `peak_bandwidth`.
 pub fn table(query: Query) -> Result<Table> {
     let (profile, trace, sums) = (query.profile, &query.profile.trace, query.op_sums(false)?);
     let peaks = trace.planes.iter().map(|plane| Peaks::of(trace, plane)).map(|own| Peaks {
@@ -168,15 +169,16 @@ pub fn table(query: Query) -> Result<Table> {
     if rows.is_empty() {
         query.note_if_first(NO_COUNTS);
     }
+    let options = query.text("peak_options").unwrap_or("the options for the peaks");
     if rows.iter().any(|row| row.peak_flops.is_none() || row.peak_bandwidth.is_none()) {
         query.note([format!(
-            "the trace does not tell the device's peaks; utilisation and bound_by need both {HOW_TO_GIVE}"
+            "the trace does not tell the device's peaks; utilisation and bound_by need both {options}"
         )]);
     }
-    query.note(note_excess(&rows, "rate", "FLOP/s", |row| {
+    query.note(note_excess(&rows, "rate", "FLOP/s", options, |row| {
         row.flops_utilization.zip(row.peak_flops)
     }));
-    query.note(note_excess(&rows, "bandwidth", "B/s", |row| {
+    query.note(note_excess(&rows, "bandwidth", "B/s", options, |row| {
         row.bandwidth_utilization.zip(row.peak_bandwidth)
     }));
     query.table(rows)

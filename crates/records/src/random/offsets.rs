@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use tfmsg_storage::checksum::{masked_crc32c, record_length};
 use tfmsg_storage::{Source, lookalike};
-use tfmsg_wire::{Error, ErrorKind, Result, interrupt, memory};
+use tfmsg_wire::{Error, ErrorKind, Remedy, Result, interrupt, memory};
 
 pub const HEADER_BYTES: u64 = 12;
 pub const FRAMING_BYTES: u64 = 16;
@@ -100,7 +100,7 @@ pub fn read_index(index: &Source, source: &Source) -> Result<Vec<u64>> {
     let misfit = |why: String| {
         let name = index.name().unwrap_or_default();
         Error::decode(format!("the index {name} does not fit the file: {why}"))
-            .with_hint("delete it, or write it again with `tfmsg index`")
+            .with_remedy(Remedy::RewriteIndex)
     };
     let (mut lines, mut line, size) = (index.stream(0), Vec::new(), source.size_bytes());
     let (mut offsets, mut end) = (vec![0], 0);
