@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use tfmsg_profile::{Argument, ExportFormat, Filter, OpenTrace, Profile, table_names};
+use tfmsg_profile::{Argument, ExportFormat, Filter, OpSpan, OpenTrace, Profile, table_names};
 use tfmsg_storage::Source;
 use tfmsg_storage::compression::Compression;
 use tfmsg_table::Table;
-use tfmsg_trace::{Input, OpenOptions, Selection, StatRequest, TopOptions, Trace};
+use tfmsg_trace::{Decoded, Input, OpenOptions, Selection, StatRequest, TopOptions, Trace};
 use tfmsg_wire::Result;
 
 use crate::{Rows, rows, wire, with_options};
@@ -85,7 +85,8 @@ fn analyse(profile: &Arc<Profile>, filter: &Filter) {
     }
     for plane in 0..profile.trace.planes.len() {
         let mut last = i64::MIN;
-        let _ = profile.op_spans(plane, |span| {
+        let all = |_: &Decoded, spans: &[OpSpan]| Ok(spans.to_vec());
+        let _ = profile.op_spans(plane, &[], OpSpan::order, all, |span| {
             assert!(std::mem::replace(&mut last, span.start_ps) <= span.start_ps);
         });
     }

@@ -24,6 +24,7 @@ pub fn merge<S: Default + Send, T: Send>(
     mut visit: impl FnMut(&T),
 ) -> Result<()> {
     chunks.sort_unstable();
+    chunks.dedup();
     let work = |(scratch, state): &mut (Scratch, S), job: usize| {
         let mut items = read(state, &trace.decode(chunks[job].1, scratch)?)?;
         if !items.is_sorted_by_key(&order) {

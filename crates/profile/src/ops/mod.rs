@@ -1,7 +1,7 @@
 //! Ops, and the spans of time in which they ran.
 //!
 //! `reader` tells a chunk's op events, and `spans` corrects their times. Every figure about ops
-//! comes from those spans: in any order through [`Profile::sum_ops`](crate::Profile), and in the
+//! comes from those spans: in any order through `Query::op_sums`, and in the
 //! order of time through `op_spans`.
 
 mod attribution;
@@ -17,7 +17,7 @@ mod work;
 
 pub use attribution::Op;
 pub use device_clock::DeviceClock;
-pub use reader::{Link, Reading, link};
+pub use reader::{Link, link};
 pub use scope::{prefixes, scope_of};
 pub use spans::{OpSpan, Survey};
 pub use stages::Stages;

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use tfmsg_trace::Decoded;
-use tfmsg_trace::nesting::{Edge, Nester, Span, in_passes, nest};
+use tfmsg_trace::nesting::{Edge, Nester, Span, in_passes};
 use tfmsg_wire::{Result, interrupt};
 
 use super::Op;
@@ -175,54 +175,44 @@ impl Profile {
         Ok(Survey { settled: left, ..survey })
     }
 
-    /// Shows `visit` the op spans of one device's or host's plane, in the order of time.
-    pub fn op_spans(&self, plane: usize, visit: impl FnMut(&OpSpan)) -> Result<()> {
-        let source = self.span_source(true)?;
-        let read =
-            |reading: &mut Reading, chunk: &Decoded| Ok(source.spans(reading, chunk)?.to_vec());
-        time_order::merge(&self.trace, source.chunks(plane), OpSpan::order, read, visit)
-    }
-
-    /// Only with `in_full` are the spans' steps and self times worked out.
-    pub(crate) fn span_source(&self, in_full: bool) -> Result<SpanSource<'_>> {
-        let survey = self.survey()?;
-        let reader = OpReader::new(self, in_full.then_some(self.placer()?), survey.keys.clone());
-        Ok(SpanSource { profile: self, survey, reader, in_full })
-    }
-}
-
-/// Gives the true spans of any chunk.
-pub(crate) struct SpanSource<'a> {
-    profile: &'a Profile,
-    survey: &'a Survey,
-    reader: OpReader<'a>,
-    in_full: bool,
-}
-
-impl SpanSource<'_> {
-    pub fn chunks(&self, plane: usize) -> Vec<ChunkStart> {
-        let (trace, starts) = (&self.profile.trace, &self.survey.starts);
+    /// Shows `visit` the items that `read` makes of one plane's op spans, in their `order` of time.
+    ///
+    /// `read` gets each chunk with its spans, and the chunks `beside` them, which may have none.
+    /// Only the spans' times are worked out: their steps and self times are in the survey's sums.
+    pub fn op_spans<T: Send>(
+        &self,
+        plane: usize,
+        beside: &[ChunkStart],
+        order: impl Fn(&T) -> Order + Sync,
+        read: impl Fn(&Decoded, &[OpSpan]) -> Result<Vec<T>> + Sync,
+        visit: impl FnMut(&T),
+    ) -> Result<()> {
+        let (trace, survey) = (&self.trace, self.survey()?);
         let plane_of = |chunk: usize| trace.lines[trace.chunks[chunk].line].plane;
-        let own = &starts[starts.partition_point(|(chunk, _)| plane_of(*chunk) < plane)..];
-        let own = own.iter().take_while(|(chunk, _)| plane_of(*chunk) == plane);
-        own.map(|(chunk, (earliest, _))| (*earliest, *chunk)).collect()
+        let first = survey.starts.partition_point(|(chunk, _)| plane_of(*chunk) < plane);
+        let own = survey.starts[first..].iter().take_while(|(chunk, _)| plane_of(*chunk) == plane);
+        let own = own.map(|(chunk, (earliest, _))| (*earliest, *chunk));
+        let reader = OpReader::new(self, None, survey.keys.clone());
+        let read = |reading: &mut Reading, chunk: &Decoded| {
+            if chunk.line.plane != plane {
+                return read(chunk, &[]);
+            }
+            reader.read(reading, chunk)?;
+            survey.correct(chunk.index, &mut reading.spans);
+            read(chunk, &reading.spans)
+        };
+        time_order::merge(trace, own.chain(beside.iter().copied()).collect(), order, read, visit)
     }
+}
 
-    /// Without aggregated events, which have no place in time.
-    pub fn spans<'a>(&self, reading: &'a mut Reading, chunk: &Decoded) -> Result<&'a [OpSpan]> {
-        self.reader.read(reading, chunk)?;
-        if self.in_full {
-            let Reading { spans, nesting, .. } = reading;
-            nest(nesting, |span| spans[span.tag as usize].nest(span));
+impl Survey {
+    /// Gives a chunk's spans their true times, and drops the aggregated ones, which have none.
+    fn correct(&self, chunk: usize, spans: &mut Vec<OpSpan>) {
+        let own = &self.settled[self.settled.partition_point(|(place, _)| place.0 < chunk)..];
+        for ((_, at), span) in own.iter().take_while(|(place, _)| place.0 == chunk) {
+            spans.get_mut(*at as usize).into_iter().for_each(|read| *read = *span);
         }
-        let settled = &self.survey.settled;
-        let own = &settled[settled.partition_point(|(place, _)| place.0 < chunk.index)..];
-        for ((_, at), span) in own.iter().take_while(|(place, _)| place.0 == chunk.index) {
-            reading.spans.get_mut(*at as usize).into_iter().for_each(|read| *read = *span);
-        }
-        let spans = &mut reading.spans;
         // An op that the survey did not see can only be of a file that has changed since.
-        spans.retain(|span| span.start().is_some() && (span.op as usize) < self.survey.ops.len());
-        Ok(spans)
+        spans.retain(|span| span.start().is_some() && (span.op as usize) < self.ops.len());
     }
 }

@@ -9,10 +9,10 @@ use tfmsg_wire::{Result, interrupt};
 
 use super::frames::{Frame, Inside, frame_of};
 use super::{Activity, EAGER_KERNEL, Period, PlaneTime, Spent};
-use crate::ops::{Reading, Work};
+use crate::ops::{OpSpan, Work};
 use crate::profile::{Profile, Role};
 use crate::steps::{Spot, Window};
-use crate::time_order::{self, Order};
+use crate::time_order::Order;
 
 /// A counter beside those of `Work`, for collectives that run beside the ops.
 const IN_FLIGHT: usize = Work::Idle as usize;
@@ -283,8 +283,7 @@ pub fn sweep(
     is_eager: bool,
     counts: impl Fn(u32, u32) -> bool + Sync,
 ) -> Result<PlaneTime> {
-    let (trace, landmarks, source) =
-        (&profile.trace, profile.landmarks()?, profile.span_source(false)?);
+    let (trace, landmarks) = (&profile.trace, profile.landmarks()?);
     let (ops, host) = (&profile.survey()?.ops, trace.planes[plane].host);
     let driving = driving_line(profile, host)?;
     let frames = driving.map(|line| frames_of(profile, line)).transpose()?.unwrap_or_default();
@@ -320,23 +319,19 @@ pub fn sweep(
 
     let eager_kernel = trace.names.events.id(EAGER_KERNEL).filter(|_| is_eager);
     let picker = Picker::<AwaitStats>::new(trace);
-    let read = |reading: &mut Reading, chunk: &Decoded| {
+    let read = |chunk: &Decoded, spans: &[OpSpan]| {
         let (mut items, line) = (Vec::new(), chunk.chunk.line);
-        if chunk.line.plane == plane {
-            // Kernels on one stream can overlap, but none is a part of another.
-            let nests = profile.roles[line] != Role::GpuStream;
-            let spans =
-                source.spans(reading, chunk)?.iter().filter(|span| counts(span.line, span.op));
-            for span in spans {
-                let work = ops[span.op as usize].work;
-                // An op within another of the same work changes nothing, as in most loops.
-                let is_covered = matches!(items.last(), Some(Item::Op { work: outer, spot, .. })
+        // Kernels on one stream can overlap, but none is a part of another.
+        let nests = profile.roles[line] != Role::GpuStream;
+        for span in spans.iter().filter(|span| counts(span.line, span.op)) {
+            let work = ops[span.op as usize].work;
+            // An op within another of the same work changes nothing, as in most loops.
+            let is_covered = matches!(items.last(), Some(Item::Op { work: outer, spot, .. })
                     if *outer == work && spot.0 <= span.start_ps && span.event_end_ps <= spot.1);
-                if !is_covered || span.end_ps != span.event_end_ps {
-                    let line = if nests { span.line } else { u32::MAX };
-                    let spot = (span.start_ps, span.event_end_ps);
-                    items.push(Item::Op { work, line, spot, end_ps: span.end_ps });
-                }
+            if !is_covered || span.end_ps != span.event_end_ps {
+                let line = if nests { span.line } else { u32::MAX };
+                let spot = (span.start_ps, span.event_end_ps);
+                items.push(Item::Op { work, line, spot, end_ps: span.end_ps });
             }
         }
         if driving != Some(line) {
@@ -356,11 +351,8 @@ pub fn sweep(
         }
         Ok(items)
     };
-    let mut chunks = source.chunks(plane);
-    chunks.extend(thread.into_iter().flat_map(|thread| &thread.chunks));
-    chunks.sort_unstable();
-    chunks.dedup();
-    time_order::merge(trace, chunks, Item::order, read, |item| sweep.take(item))?;
+    let beside = thread.map_or(&[][..], |thread| &thread.chunks);
+    profile.op_spans(plane, beside, Item::order, read, |item| sweep.take(item))?;
     sweep.advance(i64::MAX);
 
     let step =
