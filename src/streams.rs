@@ -11,9 +11,8 @@ use tfmsg_wire::{Result, Writer};
 
 use crate::cpython::buffer::has_buffer;
 use crate::cpython::threads::is_exiting;
-use crate::errors::{self, OrRaise};
 use crate::gil::{attached, released};
-use crate::names;
+use crate::{errors, names};
 
 const WRITE_BYTES: usize = 1 << 20;
 
@@ -33,7 +32,8 @@ pub fn bytes_like<'py>(
 }
 
 pub fn compression(name: Option<&str>) -> PyResult<Option<Compression>> {
-    name.map(Compression::from_name).transpose().or_raise()
+    let cause = |name| format!("compression must be \"gzip\", \"zlib\" or \"none\", not {name:?}");
+    name.map(|name| name.parse().map_err(|_| errors::value(cause(name)))).transpose()
 }
 
 pub struct FileReader(pub Py<PyAny>);

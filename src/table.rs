@@ -9,7 +9,7 @@ use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_schema::DataType;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyList};
-use tfmsg_table::{Loss, TextFormat, write_text};
+use tfmsg_table::{Loss, write_text};
 use tfmsg_wire::{Error, interrupt, memory};
 
 use crate::cpython::capsules;
@@ -95,16 +95,8 @@ impl Table {
         format: &str,
         compression: Option<&str>,
     ) -> PyResult<()> {
-        let format = match format {
-            "csv" => TextFormat::Csv,
-            "jsonl" => TextFormat::JsonLines,
-            "json" => TextFormat::JsonList,
-            _ => {
-                return Err(errors::value(format!(
-                    "no text format of tables is called {format:?}"
-                )));
-            }
-        };
+        let unknown = |_| errors::value(format!("no text format of tables is called {format:?}"));
+        let format = format.parse().map_err(unknown)?;
         Output::new(file, compression)?.fill(py, |out| write_text(&self.0, format, out))
     }
 }

@@ -12,7 +12,7 @@ use tfmsg_table::ColumnType;
 use tfmsg_trace::index::pieces::{Piece, Plan};
 use tfmsg_trace::{Input, OpenOptions, Outline, Selection, StatRequest, TopOptions};
 
-use crate::errors::{self, OrRaise};
+use crate::errors;
 use crate::gil::released;
 use crate::limits::Limits;
 use crate::source::Source;
@@ -313,11 +313,12 @@ fn open_options(
 }
 
 fn stat_requests(stats: Vec<(String, Option<String>)>) -> PyResult<Vec<StatRequest>> {
-    let request = |(name, type_name): (String, Option<String>)| {
-        Ok(StatRequest {
-            name,
-            column_type: type_name.as_deref().map(ColumnType::from_name).transpose()?,
-        })
+    let named = |name: String| {
+        let known = || ColumnType::ALL.map(|known| known.to_string()).join(", ");
+        name.parse().map_err(|_| errors::value(format!("{name:?} is not one of {}", known())))
     };
-    stats.into_iter().map(request).collect::<Result<_, _>>().or_raise()
+    let request = |(name, type_name): (String, Option<String>)| {
+        Ok(StatRequest { name, column_type: type_name.map(named).transpose()? })
+    };
+    stats.into_iter().map(request).collect()
 }

@@ -25,7 +25,8 @@ use crate::names::Name;
 use crate::source::Source;
 use crate::streams::{self, Output, bytes_like};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 enum Format {
     Binary,
     Text,
@@ -34,14 +35,8 @@ enum Format {
 
 impl Format {
     fn from_name(name: &str) -> PyResult<Self> {
-        match name {
-            "binary" => Ok(Self::Binary),
-            "text" => Ok(Self::Text),
-            "json" => Ok(Self::Json),
-            _ => Err(errors::value(format!(
-                "format must be 'binary', 'text' or 'json', not '{name}'"
-            ))),
-        }
+        let cause = || format!("format must be 'binary', 'text' or 'json', not '{name}'");
+        name.parse().map_err(|_| errors::value(cause()))
     }
 }
 

@@ -7,25 +7,16 @@ use flate2::{Decompress, FlushDecompress, Status};
 use crate::Source;
 use tfmsg_wire::{Error, Limits, Remedy, Result, interrupt};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Compression {
+    #[strum(serialize = "none", serialize = "")]
     None,
     Gzip,
     Zlib,
 }
 
 impl Compression {
-    pub fn from_name(name: &str) -> Result<Self> {
-        match name.to_ascii_lowercase().as_str() {
-            "" | "none" => Ok(Self::None),
-            "gzip" => Ok(Self::Gzip),
-            "zlib" => Ok(Self::Zlib),
-            _ => Err(Error::usage(format!(
-                "compression must be \"gzip\", \"zlib\" or \"none\", not {name:?}"
-            ))),
-        }
-    }
-
     /// What the first bytes suggest. Plain data can start like zlib by chance.
     pub fn suggested_by(head: &[u8]) -> Self {
         match *head {
@@ -37,10 +28,6 @@ impl Compression {
             }
             _ => Self::None,
         }
-    }
-
-    fn name(self) -> &'static str {
-        if self == Self::Gzip { "gzip" } else { "zlib" }
     }
 }
 
@@ -76,7 +63,7 @@ impl Inflater {
     }
 
     fn inflate(&mut self, out: &mut [u8]) -> Result<usize> {
-        let name = self.compression.name();
+        let name = self.compression;
         while self.pending.is_none() {
             let input = self.input.fill_buf()?;
             if self.member.is_none() {

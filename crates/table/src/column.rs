@@ -11,7 +11,8 @@ use tfmsg_wire::{Error, Result};
 
 use crate::Cell;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub enum ColumnType {
     Int64,
     Uint64,
@@ -23,16 +24,6 @@ pub enum ColumnType {
 impl ColumnType {
     pub const ALL: [Self; 5] =
         [Self::Int64, Self::Uint64, Self::Float64, Self::String, Self::Binary];
-
-    pub fn name(self) -> &'static str {
-        ["int64", "uint64", "float64", "string", "binary"][self as usize]
-    }
-
-    pub fn from_name(name: &str) -> Result<Self> {
-        Self::ALL.into_iter().find(|known| known.name() == name).ok_or_else(|| {
-            Error::usage(format!("{name:?} is not one of {}", Self::ALL.map(Self::name).join(", ")))
-        })
-    }
 
     pub fn data_type(self) -> DataType {
         match self {

@@ -16,10 +16,13 @@ const NAME_BYTES_PER_JOB: usize = 16 << 20;
 /// A control character in JSON.
 const LONGEST_ESCAPE: usize = 6;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::EnumString)]
 pub enum TextFormat {
+    #[strum(serialize = "csv")]
     Csv,
+    #[strum(serialize = "jsonl")]
     JsonLines,
+    #[strum(serialize = "json")]
     JsonList,
 }
 

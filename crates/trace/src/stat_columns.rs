@@ -237,11 +237,8 @@ impl StatColumn {
         let mut shown = String::new();
         value.cell().push_json(&mut shown);
         let shown: String = shown.chars().take(60).collect();
-        let cause = format!(
-            "stat {:?} is {shown}, which {} does not hold",
-            self.stat,
-            self.column_type.name()
-        );
+        let cause =
+            format!("stat {:?} is {shown}, which {} does not hold", self.stat, self.column_type);
         chunk.locate(Error::decode(cause).at(chunk.events[row].content().start as u64), row)
     }
 }

@@ -24,7 +24,7 @@ pub fn table(query: Query) -> Result<Table> {
     sums.sort_by_key(|sum| (Reverse(sum.tally.self_ps), sum.placed.method));
     let whole_ps = sums.iter().map(|sum| sum.tally.self_ps).sum();
     query.table(sums.iter().map(|OpSum { placed, tally, .. }| Row {
-        method: placed.method.name().into(),
+        method: <&str>::from(placed.method).into(),
         count: tally.count,
         self_ps: tally.self_ps,
         share: share(tally.self_ps, whole_ps),

@@ -71,7 +71,7 @@ pub fn table(query: Query) -> Result<Table> {
     for (on, stats) in [("event", on_events), ("plane", on_planes)] {
         rows.extend(stats.into_iter().map(|(name, seen)| Row {
             stat: name.map(|id| trace.names.stats.shared(id)),
-            r#type: seen.types.narrowest().name().into(),
+            r#type: seen.types.narrowest().to_string().into(),
             count: seen.count,
             example: seen.example.map(|(_, text)| text),
             on: on.into(),

@@ -15,9 +15,11 @@ use crate::profile::{Profile, Role};
 /// Links can form a ring in a damaged trace.
 const MOST_LINKS: usize = 32;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Method {
     CorrelationId,
+    #[strum(serialize = "device steps")]
     DeviceSteps,
     GroupId,
     Links,
@@ -26,21 +28,6 @@ pub enum Method {
     Time,
     #[default]
     Unplaced,
-}
-
-impl Method {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::CorrelationId => "correlation_id",
-            Self::DeviceSteps => "device steps",
-            Self::GroupId => "group_id",
-            Self::Links => "links",
-            Self::Nesting => "nesting",
-            Self::RunId => "run_id",
-            Self::Time => "time",
-            Self::Unplaced => "unplaced",
-        }
-    }
 }
 
 /// A step, if one was found, and the way in which it was.

@@ -221,6 +221,5 @@ impl FeatureColumn {
 
 #[cold]
 pub fn changed_kind(found: ListKind, wanted: ListKind) -> Error {
-    let (found, wanted) = (found.name(), wanted.name());
     Error::decode(format!("the feature's kind is {found}, where its column's is {wanted}"))
 }

@@ -16,17 +16,12 @@ pub enum ExampleKind {
 }
 
 /// A feature's list, numbered as its field in `Feature`.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase", suffix = "_list")]
 pub enum ListKind {
     Bytes = 1,
     Float = 2,
     Int64 = 3,
-}
-
-impl ListKind {
-    pub fn name(self) -> &'static str {
-        ["bytes_list", "float_list", "int64_list"][self as usize - 1]
-    }
 }
 
 /// A feature, or a feature list, of a record.
