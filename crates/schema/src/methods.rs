@@ -127,7 +127,7 @@ impl Method {
     }
 }
 
-/// A name, with `#` where the field's name goes.
+/// A name, with `#` where the field's name goes. For `Form::Number`, `_value` follows that.
 type Rule = (&'static str, Operation, Form);
 
 fn rules(field: &Field) -> Vec<Rule> {
@@ -158,26 +158,10 @@ fn rules(field: &Field) -> Vec<Rule> {
     };
     let special: &[Rule] = match (field.shape, field.kind) {
         (Shape::Map { .. }, Kind::Message(_)) => &[("put_#_builder_if_absent", PutBuilder, Plain)],
-        (Shape::Map { .. }, Kind::Enum(_)) => &[
-            ("get_#_value_map", Get, Number),
-            ("get_#_value", Get, Number),
-            ("get_mutable_#_value", GetMutable, Number),
-            ("get_#_value_or_default", GetOrDefault, Number),
-            ("get_#_value_or_throw", GetOrThrow, Number),
-            ("put_#_value", Put, Number),
-            ("put_all_#_value", PutAll, Number),
-        ],
         (Shape::Map { .. }, _) => &[],
         (Shape::Repeated { .. }, Kind::String) => {
             &[("get_#_bytes", GetAt, Utf8), ("add_#_bytes", Add, Utf8)]
         }
-        (Shape::Repeated { .. }, Kind::Enum(_)) => &[
-            ("get_#_value_list", Get, Number),
-            ("get_#_value", GetAt, Number),
-            ("set_#_value", SetAt, Number),
-            ("add_#_value", Add, Number),
-            ("add_all_#_value", AddAll, Number),
-        ],
         (Shape::Repeated { .. }, Kind::Message(_)) => &[
             ("remove_#", RemoveAt, Plain),
             ("add_#_builder", AddBuilder, Plain),
@@ -187,7 +171,6 @@ fn rules(field: &Field) -> Vec<Rule> {
             ("get_#_or_builder_list", Get, OrBuilder),
         ],
         (_, Kind::String) => &[("get_#_bytes", Get, Utf8), ("set_#_bytes", Set, Utf8)],
-        (_, Kind::Enum(_)) => &[("get_#_value", Get, Number), ("set_#_value", Set, Number)],
         (_, Kind::Message(_)) => &[
             ("merge_#", Merge, Plain),
             ("get_#_builder", GetBuilder, Plain),
@@ -195,17 +178,24 @@ fn rules(field: &Field) -> Vec<Rule> {
         ],
         _ => &[],
     };
-    [general, special, &[("clear_#", Clear, Plain)]].concat()
+    // An enum has each method that takes or gives a value again, for its number.
+    let has_values = |rule: &&Rule| !matches!(rule.1, Has | Count | Contains | RemoveKey);
+    let twins = general.iter().filter(has_values).filter(|_| matches!(field.kind, Kind::Enum(_)));
+    let twins: Vec<_> = twins.map(|&(name, operation, _)| (name, operation, Number)).collect();
+    [general, special, &twins, &[("clear_#", Clear, Plain)]].concat()
 }
 
 impl MessageType {
     /// Every per-field method of the type's builder. Its messages have those that only read.
     pub fn methods(&self) -> Vec<Method> {
-        let method = |field, name: &str, (pattern, operation, form): Rule| Method {
-            name: pattern.replace('#', name),
-            operation,
-            form,
-            field,
+        let method = |field, name: &str, (pattern, operation, form): Rule| {
+            let suffix = if form == Form::Number { "_value" } else { "" };
+            Method {
+                name: pattern.replace('#', &format!("{name}{suffix}")),
+                operation,
+                form,
+                field,
+            }
         };
         let mut methods = Vec::new();
         for field in self.fields {
