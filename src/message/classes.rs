@@ -127,8 +127,8 @@ pub fn enum_class(py: Python, id: usize) -> PyResult<&'static EnumClass> {
         let options = PyDict::new(py);
         options.set_item("module", format!("tfmsg.protos.{package}"))?;
         options.set_item("qualname", declared.qualified_name())?;
-        let name = declared.full_name.rsplit('.').next();
-        let class = names::INT_ENUM.get(py)?.call((name, values.to_vec()), Some(&options))?;
+        let class =
+            names::INT_ENUM.get(py)?.call((declared.name(), values.to_vec()), Some(&options))?;
         let member = |(_, number): &(&str, i32)| Ok((*number, class.call1((number,))?.unbind()));
         let members = values.iter().map(member).collect::<PyResult<_>>()?;
         Ok(EnumClass { members, class: class.unbind() })

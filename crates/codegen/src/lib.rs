@@ -8,7 +8,7 @@ mod structs;
 mod stubs;
 mod tables;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use prost_reflect::DescriptorPool;
 
@@ -34,11 +34,7 @@ pub fn rust(pool: &DescriptorPool) -> String {
 /// The generated files of `tfmsg.protos` and `tfmsg.pb2`, by their paths within `tfmsg`.
 pub fn python(pool: &DescriptorPool) -> Vec<(PathBuf, Vec<u8>)> {
     let schema = load::schema(pool);
-    let packages = [("protos", stubs::generate(&schema)), ("pb2", pb2::generate(pool, &schema))];
-    let modules = packages.into_iter().flat_map(|(package, files)| {
-        files
-            .into_iter()
-            .map(move |(path, text)| (Path::new(package).join(path), text.into_bytes()))
-    });
+    let modules = [stubs::generate(&schema), pb2::generate(pool, &schema)].concat();
+    let modules = modules.into_iter().map(|(path, text)| (path, text.into_bytes()));
     modules.chain([("protos/descriptors.binpb".into(), pool.encode_to_vec())]).collect()
 }

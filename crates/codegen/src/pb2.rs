@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use prost_reflect::{DescriptorPool, EnumDescriptor, FileDescriptor, MessageDescriptor};
 use tfmsg_schema::{Field, Kind, Schema, Shape};
 
-use crate::stubs::HEADER;
+use crate::stubs::{HEADER, class, docstring, property};
 
 /// Of the files that share a name, the one in the earliest of these folders has it.
 const PREFERRED: [&str; 6] = [
@@ -37,12 +37,12 @@ import tfmsg.pb2._enums as _enums
 import tfmsg.pb2.message as _message
 ";
 
-const ANY_METHODS: [&str; 4] = [
-    "Pack(self, msg: _t.Any, type_url_prefix: _b.str = ..., deterministic: _b.bool | None = None) -> None",
-    "Unpack(self, msg: _t.Any) -> _b.bool",
-    "TypeName(self) -> _b.str",
-    "Is(self, descriptor: _t.Any) -> _b.bool",
-];
+const ANY_METHODS: &str = "\
+def Pack(self, msg: _t.Any, type_url_prefix: _b.str = ..., deterministic: _b.bool | None = None) -> None: ...
+def Unpack(self, msg: _t.Any) -> _b.bool: ...
+def TypeName(self) -> _b.str: ...
+def Is(self, descriptor: _t.Any) -> _b.bool: ...
+";
 
 /// Each file's module, by the file's path.
 type Modules = BTreeMap<String, String>;
@@ -62,12 +62,11 @@ pub fn generate(pool: &DescriptorPool, schema: &Schema) -> Vec<(PathBuf, String)
         let [messages, enums, imports] = lists.map(|names| names.join(" "));
         let row = (file.name(), file.package_name(), messages, enums, imports);
         table += &format!("    {module:?}: {row:?},\n");
-        let stub =
-            Stub { pool, schema, modules: &modules, imports: BTreeSet::new(), text: String::new() };
-        written.push((format!("{module}.py").into(), format!("{HEADER}{MODULE}")));
-        written.push((format!("{module}.pyi").into(), stub.finish(&file)));
+        let stub = Stub { pool, schema, modules: &modules, imports: BTreeSet::new() };
+        written.push((format!("pb2/{module}.py").into(), format!("{HEADER}{MODULE}")));
+        written.push((format!("pb2/{module}.pyi").into(), stub.finish(&file)));
     }
-    written.push(("_files.py".into(), table + "}\n"));
+    written.push(("pb2/_files.py".into(), table + "}\n"));
     written
 }
 
@@ -90,7 +89,14 @@ struct Stub<'a> {
     schema: &'a Schema,
     modules: &'a Modules,
     imports: BTreeSet<String>,
-    text: String,
+}
+
+fn enumeration(declared: EnumDescriptor) -> String {
+    let name = declared.name();
+    let constants: String =
+        declared.values().map(|value| format!("{}: _b.int\n", value.name())).collect();
+    let wrapper = class(&format!("_{name}(_enums.EnumTypeWrapper)"), &constants);
+    format!("{wrapper}{name}: _{name}\n{constants}")
 }
 
 impl Stub<'_> {
@@ -105,57 +111,31 @@ impl Stub<'_> {
             let import = |name| format!("from tfmsg.pb2.{module} import {name} as {name}\n");
             self.imports.extend(names.iter().map(import));
         }
-        self.line(0, "DESCRIPTOR: _t.Any");
-        file.enums().for_each(|declared| self.enumeration(&declared, 0));
-        file.messages().for_each(|message| self.message(&message, 0));
+        let messages = file.messages().map(|message| self.message(&message));
+        let classes: String = file.enums().map(enumeration).chain(messages).collect();
         let imports: String = self.imports.into_iter().collect();
-        format!("{HEADER}{IMPORTS}{imports}\n{}", self.text)
+        format!("{HEADER}{IMPORTS}{imports}\nDESCRIPTOR: _t.Any\n{classes}")
     }
 
-    fn line(&mut self, depth: usize, line: &str) {
-        let indent = "    ".repeat(depth);
-        self.text += &format!("{indent}{}\n", line.replace("\n\n", &format!("\n\n{indent}")));
-    }
-
-    fn enumeration(&mut self, declared: &EnumDescriptor, depth: usize) {
-        let name = declared.name();
-        let constants: Vec<_> =
-            declared.values().map(|value| format!("{}: _b.int", value.name())).collect();
-        self.line(depth, &format!("class _{name}(_enums.EnumTypeWrapper):"));
-        constants.iter().for_each(|constant| self.line(depth + 1, constant));
-        self.line(depth, &format!("{name}: _{name}"));
-        constants.iter().for_each(|constant| self.line(depth, constant));
-    }
-
-    fn message(&mut self, declared: &MessageDescriptor, depth: usize) {
+    fn message(&mut self, declared: &MessageDescriptor) -> String {
         // The entries of maps are not in the schema.
-        let Some(message) = self.schema.message(declared.full_name()) else { return };
-        self.line(depth, "@_t.final");
-        self.line(depth, &format!("class {}(_message.Message):", message.name()));
-        let depth = depth + 1;
-        if !message.doc.is_empty() {
-            self.line(depth, &format!("\"\"\"{}\"\"\"", message.doc));
-        }
-        declared.child_enums().for_each(|child| self.enumeration(&child, depth));
-        declared.child_messages().for_each(|child| self.message(&child, depth));
+        let Some(message) = self.schema.message(declared.full_name()) else { return String::new() };
+        let mut body = docstring(message.doc);
+        body.extend(declared.child_enums().map(enumeration));
+        body.extend(declared.child_messages().map(|child| self.message(&child)));
         let mut keywords = String::from(if message.fields.is_empty() { "" } else { ", *" });
         for field in message.fields {
             let (name, (output, input)) = (field.name, self.field_types(field));
             keywords += &format!(", {name}: {input} | None = None");
-            self.line(depth, &format!("{}_FIELD_NUMBER: _b.int", name.to_uppercase()));
-            self.line(depth, "@_b.property");
-            self.line(depth, &format!("def {name}(self) -> {output}:"));
-            let doc = self.schema.field_doc(message, field);
-            self.line(depth + 1, &format!("\"\"\"{doc}\"\"\""));
-            if field.is_singular() && !field.is_message() {
-                self.line(depth, &format!("@{name}.setter"));
-                self.line(depth, &format!("def {name}(self, value: {input}) -> None: ..."));
-            }
+            let assigned = (field.is_singular() && !field.is_message()).then_some(&*input);
+            body += &format!("{}_FIELD_NUMBER: _b.int\n", name.to_uppercase());
+            body += &property(name, &output, assigned, &self.schema.field_doc(message, field));
         }
-        self.line(depth, &format!("def __new__(cls{keywords}) -> _t.Self: ..."));
+        body += &format!("def __new__(cls{keywords}) -> _t.Self: ...\n");
         if message.full_name == "google.protobuf.Any" {
-            ANY_METHODS.iter().for_each(|method| self.line(depth, &format!("def {method}: ...")));
+            body += ANY_METHODS;
         }
+        format!("@_t.final\n{}", class(&format!("{}(_message.Message)", message.name()), &body))
     }
 
     /// What a field gives, and what a constructor takes for it.

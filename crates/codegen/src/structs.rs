@@ -40,7 +40,7 @@ fn modules(parent: &Module) -> TokenStream {
 
 /// Fields hold plain numbers, which these convert from and to. An alias has no variant.
 fn enumeration(id: usize, declared: &EnumType) -> TokenStream {
-    let name = declared.full_name.rsplit('.').next().unwrap_or_default();
+    let name = declared.name();
     let values = declared.values.iter().filter(|value| declared.name_of(value.1) == Some(value.0));
     let variants = values.map(|(value, number)| {
         let whole = value.to_upper_camel_case();

@@ -4,6 +4,8 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use indoc::formatdoc;
+use textwrap::indent;
 use tfmsg_schema::{EnumType, Field, Form, Kind, MessageType, Method, Operation, Schema, Shape};
 
 pub const HEADER: &str = "# Generated from the schema by the build. Do not edit.\n";
@@ -29,12 +31,12 @@ pub fn generate(schema: &Schema) -> Vec<(PathBuf, String)> {
             .extend(package.match_indices('.').map(|(dot, _)| &package[..dot]).chain([package]));
     }
     let files = |package: &'static str| {
-        let folder: PathBuf = package.split('.').collect();
+        let folder: PathBuf = ["protos"].into_iter().chain(package.split('.')).collect();
         let module = format!(
             "{HEADER}from tfmsg._packages import lazy_package as _lazy_package\n\n\
              __getattr__, __dir__ = _lazy_package({package:?}, globals())\n"
         );
-        let stub = Stub { schema, package, imports: BTreeSet::new(), text: String::new() }.finish();
+        let stub = Stub { schema, imports: BTreeSet::new() }.package(package);
         [(folder.join("__init__.py"), module), (folder.join("__init__.pyi"), stub)]
     };
     packages.into_iter().flat_map(files).collect()
@@ -42,9 +44,7 @@ pub fn generate(schema: &Schema) -> Vec<(PathBuf, String)> {
 
 struct Stub<'a> {
     schema: &'a Schema,
-    package: &'a str,
     imports: BTreeSet<&'static str>,
-    text: String,
 }
 
 fn scope_of(full_name: &str) -> &str {
@@ -55,99 +55,80 @@ fn alias(package: &str) -> String {
     format!("_{}", package.replace('.', "_"))
 }
 
+pub fn class(header: &str, body: &str) -> String {
+    format!("class {header}:\n{}", indent(body, "    "))
+}
+
+/// Nothing for an empty `doc`.
+pub fn docstring(doc: &str) -> String {
+    if doc.is_empty() { String::new() } else { format!("\"\"\"{doc}\"\"\"\n") }
+}
+
+pub fn function(signature: &str, doc: &str) -> String {
+    format!("def {signature}:\n{}", indent(&docstring(doc), "    "))
+}
+
+/// With a setter, if there is a type that it takes.
+pub fn property(name: &str, output: &str, input: Option<&str>, doc: &str) -> String {
+    let getter = function(&format!("{name}(self) -> {output}"), doc);
+    let setter = |input| format!("@{name}.setter\ndef {name}(self, value: {input}) -> None: ...\n");
+    format!("@_b.property\n{getter}{}", input.map(setter).unwrap_or_default())
+}
+
+fn enumeration(declared: &EnumType) -> String {
+    let members = declared.values.iter().map(|(name, number)| format!("{name} = {number}\n"));
+    class(&format!("{}(_enum.IntEnum)", declared.name()), &members.collect::<String>())
+}
+
 impl Stub<'_> {
-    fn finish(mut self) -> String {
-        self.scope(self.package, 0);
+    fn package(mut self, package: &str) -> String {
+        let classes = self.scope(package);
         let import =
             |package: &&str| format!("import tfmsg.protos.{package} as {}\n", alias(package));
         let imports: String = self.imports.iter().map(import).collect();
         format!(
-            "{HEADER}# mypy: disable-error-code=\"override, misc\"\n{IMPORTS}{imports}\n{}",
-            self.text
+            "{HEADER}# mypy: disable-error-code=\"override, misc\"\n{IMPORTS}{imports}\n{classes}"
         )
     }
 
-    fn line(&mut self, depth: usize, line: &str) {
-        self.text += &format!("{}{line}\n", "    ".repeat(depth));
+    fn scope(&mut self, scope: &str) -> String {
+        let enums = self.schema.enums.iter().filter(|e| scope_of(e.full_name) == scope);
+        let messages = self.schema.messages.iter().filter(|m| scope_of(m.full_name) == scope);
+        enums.map(enumeration).chain(messages.map(|message| self.message(message))).collect()
     }
 
-    fn docstring(&mut self, depth: usize, doc: &str) {
-        let indented = doc.replace("\n\n", &format!("\n\n{}", "    ".repeat(depth)));
-        self.line(depth, &format!("\"\"\"{indented}\"\"\""));
-    }
-
-    fn function(&mut self, depth: usize, decorator: &str, signature: &str, doc: &str) {
-        if !decorator.is_empty() {
-            self.line(depth, decorator);
-        }
-        self.line(depth, &format!("def {signature}:{}", if doc.is_empty() { " ..." } else { "" }));
-        if !doc.is_empty() {
-            self.docstring(depth + 1, doc);
-        }
-    }
-
-    fn scope(&mut self, scope: &str, depth: usize) {
-        for declared in self.schema.enums.iter().filter(|e| scope_of(e.full_name) == scope) {
-            self.enumeration(declared, depth);
-        }
-        for declared in self.schema.messages.iter().filter(|m| scope_of(m.full_name) == scope) {
-            self.message(declared, depth);
-        }
-    }
-
-    fn enumeration(&mut self, declared: &EnumType, depth: usize) {
-        let name = declared.full_name.rsplit('.').next().unwrap_or_default();
-        self.line(depth, &format!("class {name}(_enum.IntEnum):"));
-        for (name, number) in declared.values {
-            self.line(depth + 1, &format!("{name} = {number}"));
-        }
-    }
-
-    fn message(&mut self, message: &MessageType, depth: usize) {
+    fn message(&mut self, message: &MessageType) -> String {
         let own = self.reference(message.package, message.qualified_name());
-        self.line(depth, "@_t.final");
-        self.line(depth, &format!("class {}(_native.Message):", message.name()));
-        let depth = depth + 1;
-        if !message.doc.is_empty() {
-            self.docstring(depth, message.doc);
-        }
-        self.scope(message.full_name, depth);
-        let names: String = message.field_names().map(|name| format!("{name:?}, ")).collect();
-        self.line(depth, &format!("__match_args__ = ({names})"));
         let keywords = self.keywords(message);
-        for (decorator, signature) in [
-            ("", format!("__new__(cls{keywords}) -> {own}")),
-            ("", format!("replace(self{keywords}) -> {own}")),
-            ("", format!("to_builder(self) -> {own}.Builder")),
-            ("", format!("new_builder_for_type(self) -> {own}.Builder")),
-            (
-                "@_b.classmethod",
-                format!(
-                    "new_builder(cls, prototype: {own} | {own}.Builder | None = None) -> {own}.Builder"
-                ),
-            ),
-        ] {
-            self.function(depth, decorator, &signature, "");
-        }
+        let names: String = message.field_names().map(|name| format!("{name:?}, ")).collect();
+        let mut body = docstring(message.doc) + &self.scope(message.full_name);
+        body += &formatdoc! {"
+            __match_args__ = ({names})
+            def __new__(cls{keywords}) -> {own}: ...
+            def replace(self{keywords}) -> {own}: ...
+            def to_builder(self) -> {own}.Builder: ...
+            def new_builder_for_type(self) -> {own}.Builder: ...
+            @_b.classmethod
+            def new_builder(cls, prototype: {own} | {own}.Builder | None = None) -> {own}.Builder: ...
+        "};
         if message.full_name == "google.protobuf.Any" {
-            let pack = format!("pack(cls, message: _native.Message | _native.Builder) -> {own}");
-            self.function(depth, "@_b.classmethod", &pack, "");
-            self.function(depth, "", "unpack(self) -> _native.Message", "");
+            body += &formatdoc! {"
+                @_b.classmethod
+                def pack(cls, message: _native.Message | _native.Builder) -> {own}: ...
+                def unpack(self) -> _native.Message: ...
+            "};
         }
-        self.members(message, depth, false);
-        self.line(depth, "@_t.final");
-        self.line(depth, "class Builder(_native.Builder):");
-        for name in ["build", "build_partial", "get_default_instance_for_type"] {
-            self.function(depth + 1, "", &format!("{name}(self) -> {own}"), "");
-        }
-        self.function(depth + 1, "", &format!("__new__(cls{keywords}) -> {own}.Builder"), "");
-        let other = format!("{own} | {own}.Builder | _Buffer | _t.IO[_b.bytes]");
-        let merge = format!(
-            "merge_from(self, other: {other}, offset: _b.int = 0, length: _b.int | None = None, \
-             *, limits: _native.Limits | None = None) -> _t.Self"
-        );
-        self.function(depth + 1, "", &merge, "");
-        self.members(message, depth + 1, true);
+        let builder = formatdoc! {"
+            def build(self) -> {own}: ...
+            def build_partial(self) -> {own}: ...
+            def get_default_instance_for_type(self) -> {own}: ...
+            def __new__(cls{keywords}) -> {own}.Builder: ...
+            def merge_from(self, other: {own} | {own}.Builder | _Buffer | _t.IO[_b.bytes], \
+            offset: _b.int = 0, length: _b.int | None = None, *, limits: _native.Limits | None = None) -> _t.Self: ...
+        "};
+        let builder = class("Builder(_native.Builder)", &(builder + &self.members(message, true)));
+        body += &format!("{}@_t.final\n{builder}", self.members(message, false));
+        format!("@_t.final\n{}", class(&format!("{}(_native.Message)", message.name()), &body))
     }
 
     /// The parameters that set a message's fields by keyword.
@@ -158,27 +139,25 @@ impl Stub<'_> {
         if keywords.is_empty() { keywords } else { format!(", *{keywords}") }
     }
 
-    fn members(&mut self, message: &MessageType, depth: usize, on_builder: bool) {
+    fn members(&mut self, message: &MessageType, on_builder: bool) -> String {
+        let mut text = String::new();
         for field in message.fields {
-            let getter =
-                format!("{}(self) -> {}", field.name, self.field_output(field, Form::Plain));
-            self.function(depth, "@_b.property", &getter, &self.schema.field_doc(message, field));
-            if on_builder {
-                let setter =
-                    format!("{}(self, value: {}) -> None", field.name, self.field_input(field));
-                self.function(depth, &format!("@{}.setter", field.name), &setter, "");
-            }
+            let output = self.field_output(field, Form::Plain);
+            let input = on_builder.then(|| self.field_input(field));
+            let doc = self.schema.field_doc(message, field);
+            text += &property(field.name, &output, input.as_deref(), &doc);
         }
         for method in message.methods() {
             if on_builder || !method.operation.needs_builder() {
                 let signatures = self.signatures(message, &method);
-                let decorator = if signatures.len() > 1 { "@_t.overload" } else { "" };
-                for (parameters, result) in signatures {
+                for (parameters, result) in &signatures {
                     let signature = format!("{}(self{parameters}) -> {result}", method.name);
-                    self.function(depth, decorator, &signature, &method.doc(self.schema, message));
+                    text += if signatures.len() > 1 { "@_t.overload\n" } else { "" };
+                    text += &function(&signature, &method.doc(self.schema, message));
                 }
             }
         }
+        text
     }
 
     /// The parameters after `self` and the result, for each overload.

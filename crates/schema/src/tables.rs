@@ -177,6 +177,10 @@ impl Field {
 }
 
 impl EnumType {
+    pub fn name(&self) -> &'static str {
+        self.full_name.rsplit('.').next().unwrap_or_default()
+    }
+
     pub fn qualified_name(&self) -> &'static str {
         &self.full_name[self.package.len() + 1..]
     }
