@@ -39,9 +39,9 @@ pub fn check(data: &[u8]) -> bool {
 /// Printing drops unknown fields and a NaN's payload, so it is the printed forms that must agree.
 pub fn check_printed(message: &Shared) {
     let message_type = message.message_type();
-    let printed = text::print(&**message, Default::default());
+    let printed = text::print(&**message, Default::default()).unwrap();
     let again = text::parse(message_type, &printed, Limits::default()).expect(&printed);
-    assert_eq!(text::print(&*again, Default::default()), printed);
+    assert_eq!(text::print(&*again, Default::default()).unwrap(), printed);
     // JSON has no form for an `Any` of an unknown type, or for a time that is out of range.
     if let Ok(printed) = json::print(&**message, JSON) {
         let again = from_json(message_type.id, &printed).expect(&printed);

@@ -113,9 +113,17 @@ pub fn parse_varint(data: &[u8]) -> PyResult<u64> {
     Reader::new(data).varint().or_raise()
 }
 
+/// What `print` makes of the message.
+pub fn printed<'py>(
+    py: Python<'py>,
+    message: &dyn Reflect,
+    print: impl FnOnce(&dyn Reflect) -> Result<String> + Send,
+) -> PyResult<Bound<'py, PyString>> {
+    objects::string(py, &released_if(py, is_large(message), || print(message))?)
+}
+
 pub fn to_text<'py>(py: Python<'py>, message: &dyn Reflect) -> PyResult<Bound<'py, PyString>> {
-    let text = released_if(py, is_large(message), || Ok(text::print(message, Default::default())))?;
-    objects::string(py, &text)
+    printed(py, message, |message| text::print(message, Default::default()))
 }
 
 pub type Reduced<'py> = (Bound<'py, PyAny>, (&'static str, Bound<'py, PyBytes>));
@@ -204,18 +212,18 @@ pub fn write_message(
     drop_unknown_fields: bool,
 ) -> PyResult<()> {
     let refuses_unknown = !drop_unknown_fields;
+    let text = text::PrintOptions { refuses_unknown, ..Default::default() };
     let json = json::PrintOptions { indent: Some(2), refuses_unknown, ..Default::default() };
     let (message, name) = (&*message.view, name.map(|name| name.display().to_string()));
     let format = Format::from_name(format)?;
     Output::new(file, compression)?.fill(py, |out| {
-        let printed = match (format, drop_unknown_fields) {
-            (Format::Binary, _) => {
+        let printed = match format {
+            Format::Binary => {
                 let stripped = drop_unknown_fields.then(|| without_unknown(message)).flatten();
                 return Ok(binary::encode(stripped.as_deref().unwrap_or(message)).write_to(out)?);
             }
-            (Format::Text, true) => Ok(text::print(message, Default::default())),
-            (Format::Text, false) => text::print_without_loss(message),
-            (Format::Json, _) => json::print(message, json),
+            Format::Text => text::print(message, text),
+            Format::Json => json::print(message, json),
         };
         out.write_all(printed.map_err(|error| error.in_file(name.as_deref()))?.as_bytes())?;
         Ok(out.write_all(if format == Format::Json { b"\n" } else { b"" })?)
@@ -233,11 +241,10 @@ pub fn print_text<'py>(
 ) -> PyResult<Bound<'py, PyString>> {
     let message = &*message.view;
     let field = field.map(|name| reflection::field(message.message_type(), name)).transpose()?;
-    let (max_numbers, max_string_bytes) = if brief { (12, 120) } else { (usize::MAX, usize::MAX) };
-    let options = text::PrintOptions { max_numbers, max_string_bytes, marks_unknown: true };
-    let text = released(py, || match field {
-        Some(field) => Ok(text::print_field(message, field, options)),
-        None => Ok(text::print(message, options)),
-    })?;
-    objects::string(py, &text)
+    let mut options = text::PrintOptions { marks_unknown: true, ..Default::default() };
+    (options.max_numbers, options.max_string_bytes) = brief.then_some((12, 120)).unzip();
+    printed(py, message, |message| match field {
+        Some(field) => text::print_field(message, field, options),
+        None => text::print(message, options),
+    })
 }

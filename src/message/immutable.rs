@@ -9,7 +9,6 @@ use super::files::{self, is_large};
 use super::reflection::default_message;
 use super::target::Target;
 use super::{MessageOrBuilder, from_python, to_python};
-use crate::cpython::objects;
 use crate::cpython::slots::type_of_class;
 use crate::gil::released_if;
 use crate::limits::Limits;
@@ -193,8 +192,7 @@ impl Message {
             declared_names: preserving_proto_field_name,
             ..Default::default()
         };
-        let text = released_if(py, is_large(&*self.view), || json::print(&*self.view, options))?;
-        objects::string(py, &text)
+        files::printed(py, &*self.view, |message| json::print(message, options))
     }
 
     /// Make a message from a dict such as `to_dict` gives.

@@ -127,7 +127,9 @@ macro_rules! prost_message {
         impl std::fmt::Debug for $name {
             #[inline]
             fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-                out.write_str(&crate::text::print(self, Default::default()))
+                out.write_str(
+                    &crate::text::print(self, Default::default()).or(Err(std::fmt::Error))?,
+                )
             }
         }
     };

@@ -6,10 +6,8 @@ use tfmsg_messages::{Shared, View, binary, json, text, unshare};
 use tfmsg_wire::Limits;
 
 use super::{MutableMessage, edits};
-use crate::cpython::objects;
 use crate::gil::{LARGE_BYTES, released_if};
-use crate::message::files::is_large;
-use crate::message::to_python;
+use crate::message::{files, to_python};
 use crate::streams::bytes_like;
 use crate::{Object, names};
 
@@ -73,6 +71,5 @@ pub fn print_json<'py>(
         prints_defaults,
         unquotes_integers,
     };
-    let message = message.snapshot(py);
-    objects::string(py, &released_if(py, is_large(&*message), || json::print(&*message, options))?)
+    files::printed(py, &*message.snapshot(py), |message| json::print(message, options))
 }

@@ -297,11 +297,8 @@ impl MutableMessage {
     }
 
     fn __repr__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
-        let message = self.snapshot(py);
-        objects::string(
-            py,
-            &released_if(py, is_large(&*message), || Ok(text::print_as_upb(&*message)))?,
-        )
+        let options = text::PrintOptions { is_upb: true, ..Default::default() };
+        files::printed(py, &*self.snapshot(py), |message| text::print(message, options))
     }
 
     fn __copy__<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {

@@ -7,7 +7,7 @@ mod print;
 
 pub use encoding::{decode_characters, decode_head};
 pub use parse::{Leniency, parse, parse_into};
-pub use print::{PrintOptions, print, print_as_upb, print_field, print_without_loss};
+pub use print::{PrintOptions, print, print_field};
 
 use tfmsg_schema::{Field, Kind, MessageType};
 use tfmsg_wire::memory::Allowance;

@@ -11,50 +11,32 @@ use crate::{FieldRef, Reflect, Unknown, ValueRef, any, enum_of};
 
 const LONGEST_ESCAPE: usize = 4;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct PrintOptions {
     /// A comment stands for the elements of a list of numbers past this many.
-    pub max_numbers: usize,
+    pub max_numbers: Option<usize>,
     /// A comment stands for the part of a string or of bytes past this length.
-    pub max_string_bytes: usize,
+    pub max_string_bytes: Option<usize>,
     /// Whether a comment stands for each unknown field.
     pub marks_unknown: bool,
+    /// Makes an unknown field an error, which nothing else is.
+    pub refuses_unknown: bool,
+    /// Prints what `str` gives for a message of Google's upb runtime: whole floats have no point,
+    /// an `Any` stays packed, and a map's entry shows a key or a value that is zero.
+    pub is_upb: bool,
 }
 
-impl Default for PrintOptions {
-    fn default() -> Self {
-        Self { max_numbers: usize::MAX, max_string_bytes: usize::MAX, marks_unknown: false }
-    }
-}
-
-pub fn print(message: &dyn Reflect, options: PrintOptions) -> String {
+pub fn print(message: &dyn Reflect, options: PrintOptions) -> Result<String> {
     let mut printer = Printer { options, ..Printer::default() };
-    printer.message(message).expect("nothing is refused");
-    printer.out
-}
-
-/// As [`print`], but an unknown field is an error.
-pub fn print_without_loss(message: &dyn Reflect) -> Result<String> {
-    let mut printer = Printer { refuses_unknown: true, ..Printer::default() };
     printer.message(message).map_err(|error| error.in_field(message.message_type().name()))?;
     Ok(printer.out)
 }
 
-/// What `str` gives for a message of Google's upb runtime. Against [`print`], whole floats have no
-/// point, an `Any` stays packed, and a map's entry shows a key or a value that is zero.
-pub fn print_as_upb(message: &dyn Reflect) -> String {
-    let mut printer = Printer { is_upb: true, ..Printer::default() };
-    printer.message(message).expect("nothing is refused");
-    printer.out
-}
-
 /// Prints one field of a message.
-pub fn print_field(message: &dyn Reflect, field: &Field, options: PrintOptions) -> String {
+pub fn print_field(message: &dyn Reflect, field: &Field, options: PrintOptions) -> Result<String> {
     let mut printer = Printer { options, ..Printer::default() };
-    printer
-        .field(message.message_type(), field, message.field(field.index))
-        .expect("nothing is refused");
-    printer.out
+    printer.field(message.message_type(), field, message.field(field.index))?;
+    Ok(printer.out)
 }
 
 #[derive(Default)]
@@ -63,8 +45,6 @@ struct Printer {
     milestone: Milestone,
     depth: u32,
     options: PrintOptions,
-    refuses_unknown: bool,
-    is_upb: bool,
 }
 
 impl Printer {
@@ -89,7 +69,7 @@ impl Printer {
     fn message(&mut self, message: &dyn Reflect) -> Result<()> {
         // An `Any` that cannot be opened is printed as its two fields, which loses nothing.
         if let Some(packed) = message.downcast::<Any>()
-            && !self.is_upb
+            && !self.options.is_upb
             && is_type_url(&packed.type_url)
             && let Some(content) = any::open(packed, self.depth)
         {
@@ -101,7 +81,7 @@ impl Printer {
                     .map_err(|error| error.in_field(field.name))?;
             }
         }
-        if self.refuses_unknown {
+        if self.options.refuses_unknown {
             message.unknown().refuse("text")?;
         } else if self.options.marks_unknown {
             self.mark(message.unknown());
@@ -112,7 +92,8 @@ impl Printer {
     #[inline(never)]
     fn mark(&mut self, unknown: &Unknown) {
         let mut fields = unknown.fields();
-        for (number, value) in fields.by_ref().take(self.options.max_numbers) {
+        for (number, value) in fields.by_ref().take(self.options.max_numbers.unwrap_or(usize::MAX))
+        {
             self.start_line(&format!("# unknown field {number}: "));
             match value {
                 WireValue::Varint(value) => self.out += &value.to_string(),
@@ -136,7 +117,7 @@ impl Printer {
             (FieldRef::One(value), _) => self.value(field.name, field.kind, value)?,
             (FieldRef::List(list), _) => {
                 let is_text = matches!(field.kind, Kind::Message(_) | Kind::String);
-                let shown = if is_text { usize::MAX } else { self.options.max_numbers };
+                let shown = self.options.max_numbers.filter(|_| !is_text).unwrap_or(usize::MAX);
                 for index in 0..list.len().min(shown) {
                     self.value(field.name, field.kind, list.at(index))
                         .map_err(|error| error.in_element(index))?;
@@ -146,7 +127,7 @@ impl Printer {
                 }
             }
             (FieldRef::Map(map), Shape::Map { key: key_kind }) => {
-                let omits_zeros = parent.proto3 && !self.is_upb;
+                let omits_zeros = parent.proto3 && !self.options.is_upb;
                 for (key, value) in map.entries() {
                     let parts = [("key", key_kind, key), ("value", field.kind, value)];
                     self.block(field.name, |printer| {
@@ -168,15 +149,14 @@ impl Printer {
         }
         self.start_line(name);
         self.out.push_str(": ");
-        let limit = self.options.max_string_bytes;
         match (value, enum_of(kind)) {
             (ValueRef::I32(number), Some(declared)) => match declared.name_of(number) {
                 Some(name) => self.out.push_str(name),
                 None => push_number(&mut self.out, value),
             },
             (ValueRef::Str(text), _) => {
-                let end = (0..=limit.min(text.len())).rfind(|end| text.is_char_boundary(*end));
-                let (mut shown, rest) = text.split_at(end.unwrap_or(0));
+                let limit = self.options.max_string_bytes.unwrap_or(usize::MAX);
+                let (mut shown, rest) = text.split_at(text.floor_char_boundary(limit));
                 self.out.push('"');
                 while !shown.is_empty() {
                     let piece;
@@ -189,10 +169,10 @@ impl Printer {
                 self.end_quote(rest.len());
             }
             (ValueRef::Bytes(bytes), _) => self.bytes(bytes),
-            (ValueRef::F32(number), _) if self.is_upb => {
+            (ValueRef::F32(number), _) if self.options.is_upb => {
                 push_as_c(&mut self.out, number.into(), [6, 9], |read| read as f32 == number)
             }
-            (ValueRef::F64(number), _) if self.is_upb => {
+            (ValueRef::F64(number), _) if self.options.is_upb => {
                 push_as_c(&mut self.out, number, [15, 17], |read| read == number)
             }
             _ => push_number(&mut self.out, value),
@@ -202,7 +182,8 @@ impl Printer {
     }
 
     fn bytes(&mut self, bytes: &[u8]) {
-        let (shown, rest) = bytes.split_at(self.options.max_string_bytes.min(bytes.len()));
+        let limit = self.options.max_string_bytes.unwrap_or(usize::MAX);
+        let (shown, rest) = bytes.split_at(limit.min(bytes.len()));
         self.out.push('"');
         for piece in shown.chunks(PIECE_BYTES) {
             self.milestone.approach(&mut self.out, LONGEST_ESCAPE * piece.len());
