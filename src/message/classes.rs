@@ -14,29 +14,12 @@ use crate::cpython::instance::Class;
 use crate::cpython::slots;
 use crate::{Object, names};
 
-struct Classes {
-    message: PyOnceLock<Class<Message>>,
-    builder: PyOnceLock<Class<Builder>>,
-    /// The fields' names, interned as the keywords in a program are.
-    names: PyOnceLock<Vec<Py<PyString>>>,
-    methods: OnceLock<Vec<Method>>,
-}
+/// By a type's id.
+pub(super) type ByType<T> = [T; SCHEMA.messages.len()];
 
 pub struct EnumClass {
     pub class: Py<PyAny>,
     pub members: HashMap<i32, Py<PyAny>>,
-}
-
-#[inline]
-fn classes(message_type: &MessageType) -> &'static Classes {
-    static ALL: OnceLock<Vec<Classes>> = OnceLock::new();
-    let blank = |_| Classes {
-        message: PyOnceLock::new(),
-        builder: PyOnceLock::new(),
-        names: PyOnceLock::new(),
-        methods: OnceLock::new(),
-    };
-    &ALL.get_or_init(|| SCHEMA.messages.iter().map(blank).collect())[message_type.id]
 }
 
 /// As `get_or_try_init`, with the first call kept out of line.
@@ -59,26 +42,31 @@ pub(super) fn once<'a, T>(
 
 #[inline]
 pub fn methods(message_type: &MessageType) -> &'static [Method] {
-    classes(message_type).methods.get_or_init(|| message_type.methods())
+    static ALL: ByType<OnceLock<Vec<Method>>> = [const { OnceLock::new() }; _];
+    ALL[message_type.id].get_or_init(|| message_type.methods())
 }
 
+/// Interned, as the keywords in a program are.
 #[inline]
 pub fn field_names(py: Python, message_type: &MessageType) -> PyResult<&'static [Py<PyString>]> {
+    static ALL: ByType<PyOnceLock<Vec<Py<PyString>>>> = [const { PyOnceLock::new() }; _];
     let intern = |name| PyString::intern(py, name).unbind();
     let all = || Ok(message_type.field_names().map(intern).collect());
-    Ok(once(py, &classes(message_type).names, all)?)
+    Ok(once(py, &ALL[message_type.id], all)?)
 }
 
 #[inline]
 pub fn message_class(py: Python, of: &'static MessageType) -> PyResult<&'static Class<Message>> {
-    once(py, &classes(of).message, || slots::subclass(py, of, |class| furnish(class, of)))
+    static ALL: ByType<PyOnceLock<Class<Message>>> = [const { PyOnceLock::new() }; _];
+    once(py, &ALL[of.id], || slots::subclass(py, of, |class| furnish(class, of)))
 }
 
 #[inline]
 pub fn builder_class(py: Python, of: &'static MessageType) -> PyResult<&'static Class<Builder>> {
+    static ALL: ByType<PyOnceLock<Class<Builder>>> = [const { PyOnceLock::new() }; _];
     let furnish =
         |class: &Bound<PyType>| label::<Builder>(class, of, &format!("Builds a {}.", of.full_name));
-    once(py, &classes(of).builder, || slots::subclass(py, of, furnish))
+    once(py, &ALL[of.id], || slots::subclass(py, of, furnish))
 }
 
 fn label<T: Native>(class: &Bound<PyType>, of: &'static MessageType, doc: &str) -> PyResult<()> {
@@ -120,9 +108,8 @@ fn furnish(class: &Bound<PyType>, message_type: &'static MessageType) -> PyResul
 }
 
 pub fn enum_class(py: Python, id: usize) -> PyResult<&'static EnumClass> {
-    static ALL: OnceLock<Vec<PyOnceLock<EnumClass>>> = OnceLock::new();
-    let all = ALL.get_or_init(|| SCHEMA.enums.iter().map(|_| PyOnceLock::new()).collect());
-    once(py, &all[id], || {
+    static ALL: [PyOnceLock<EnumClass>; SCHEMA.enums.len()] = [const { PyOnceLock::new() }; _];
+    once(py, &ALL[id], || {
         let declared @ EnumType { values, package, .. } = &SCHEMA.enums[id];
         let options = PyDict::new(py);
         options.set_item("module", format!("tfmsg.protos.{package}"))?;

@@ -213,9 +213,8 @@ pub fn new_message(message_type: &MessageType) -> Shared {
 }
 
 pub fn default_instance(message_type: &MessageType) -> &'static Shared {
-    static DEFAULTS: OnceLock<Vec<OnceLock<Shared>>> = OnceLock::new();
-    let defaults = DEFAULTS.get_or_init(|| MESSAGES.iter().map(|_| OnceLock::new()).collect());
-    defaults[message_type.id].get_or_init(|| new_message(message_type))
+    static DEFAULTS: [OnceLock<Shared>; MESSAGES.len()] = [const { OnceLock::new() }; _];
+    DEFAULTS[message_type.id].get_or_init(|| new_message(message_type))
 }
 
 /// Gives write access to a message, which is first copied if it is shared.

@@ -1,27 +1,24 @@
 //! The Python classes, made on first use.
 
-use std::sync::OnceLock;
-
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
-use tfmsg_messages::{SCHEMA, Shared};
+use tfmsg_messages::Shared;
 use tfmsg_schema::{Field, MessageType, Shape};
 
 use super::handle::Handle;
 use super::{MapContainer, MutableMessage, RepeatedContainer};
 use crate::cpython::handles::{self, UnderGil};
 use crate::cpython::instance::Class;
-use crate::message::classes::once;
+use crate::message::classes::{ByType, once};
 use crate::message::describe::find_message;
 use crate::{Object, names};
 
 #[inline]
 fn message_class(py: Python, of: &'static MessageType) -> PyResult<&'static Class<MutableMessage>> {
-    static ALL: OnceLock<Vec<PyOnceLock<Class<MutableMessage>>>> = OnceLock::new();
-    let all = ALL.get_or_init(|| SCHEMA.messages.iter().map(|_| PyOnceLock::new()).collect());
+    static ALL: ByType<PyOnceLock<Class<MutableMessage>>> = [const { PyOnceLock::new() }; _];
     let furnish = |class: &Bound<PyType>| names::FURNISH.call(py, (class, of.full_name)).map(drop);
-    once(py, &all[of.id], || handles::message_class(py, of, furnish))
+    once(py, &ALL[of.id], || handles::message_class(py, of, furnish))
 }
 
 /// Return the class in `tfmsg.pb2` of the message type with this full name, or raise KeyError.
