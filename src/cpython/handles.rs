@@ -1,7 +1,6 @@
 //! The classes of `tfmsg.pb2`, whose objects are handles into state that the GIL alone guards.
 
-use std::ffi::{c_int, c_void};
-use std::ptr::{NonNull, null_mut};
+use std::ptr::NonNull;
 
 use pyo3::PyTypeInfo;
 use pyo3::ffi::{self, PyObject};
@@ -10,9 +9,9 @@ use pyo3::types::PyType;
 use tfmsg_schema::MessageType;
 
 use super::instance::{self, Class};
-use super::slots::{self, enter};
+use super::slots;
+use crate::Object;
 use crate::message::pb2::MutableMessage;
-use crate::{Object, errors};
 
 /// A value that threads share without a lock, such as an `Rc`.
 pub struct UnderGil<T>(T);
@@ -63,10 +62,7 @@ pub fn message_class(
     of: &'static MessageType,
     furnish: impl FnOnce(&Bound<PyType>) -> PyResult<()>,
 ) -> PyResult<Class<MutableMessage>> {
-    let own = [
-        (ffi::Py_tp_getset, slots::properties(of, get, set)),
-        (ffi::Py_tp_new, construct as *mut c_void),
-    ];
+    let own = slots::field_slots::<MutableMessage>(of);
     // SAFETY: each function is for objects that hold a `MutableMessage`.
     unsafe { slots::derive(py, format!("tfmsg.pb2.{}", of.name()), FREE_MESSAGE, &own, furnish) }
 }
@@ -85,54 +81,5 @@ pub fn container_class<T: PyTypeInfo>(
 #[inline]
 pub fn type_of_class(class: &Bound<PyType>) -> PyResult<&'static MessageType> {
     // SAFETY: a subclass with this deallocator is from `message_class`.
-    unsafe {
-        let free = ffi::PyType_GetSlot(class.as_type_ptr(), ffi::Py_tp_dealloc);
-        (free == FREE_MESSAGE as *mut c_void)
-            .then(|| slots::type_of(class.as_type_ptr()))
-            .ok_or_else(|| {
-                errors::wrong_type(
-                    "this is a base class; use the class of a message type, such as XSpace",
-                )
-            })
-    }
-}
-
-// As their namesakes in `slots`.
-
-unsafe extern "C" fn construct(
-    class: *mut ffi::PyTypeObject,
-    positional: *mut PyObject,
-    fields: *mut PyObject,
-) -> *mut PyObject {
-    // SAFETY: CPython holds the GIL, and gives the class of this slot, a tuple, and a dict or null.
-    unsafe {
-        enter(class.cast(), null_mut(), |object| {
-            let (py, count) = (object.py(), ffi::PyTuple_Size(positional));
-            let fields = Borrowed::from_ptr_or_opt(py, fields);
-            let fields = fields.as_deref().map(|fields| fields.cast_unchecked());
-            let value = MutableMessage::construct(py, slots::type_of(class), count, fields)?;
-            instance::make(object.cast_unchecked(), value).map(Bound::into_ptr)
-        })
-    }
-}
-
-unsafe extern "C" fn get(object: *mut PyObject, field: *mut c_void) -> *mut PyObject {
-    // SAFETY: CPython holds the GIL, has checked the object's class, and gives the closure.
-    unsafe {
-        enter(object, null_mut(), |object| {
-            let message = object.cast_unchecked::<MutableMessage>().get();
-            message.get_field(object.py(), &*field.cast()).map(Bound::into_ptr)
-        })
-    }
-}
-
-unsafe extern "C" fn set(object: *mut PyObject, value: *mut PyObject, field: *mut c_void) -> c_int {
-    // SAFETY: as for `get`. `value` is null for `del`.
-    unsafe {
-        enter(object, -1, |object| {
-            let (py, message) = (object.py(), object.cast_unchecked::<MutableMessage>().get());
-            let value = Borrowed::from_ptr_or_opt(py, value);
-            message.set_field(py, &*field.cast(), value.as_deref()).map(|()| 0)
-        })
-    }
+    unsafe { slots::type_if_freed_by(class, &[FREE_MESSAGE]) }
 }

@@ -18,7 +18,8 @@ use tfmsg_schema::{Field, MessageType, Method};
 use super::instance::{self, Class};
 use super::threads;
 use crate::errors;
-use crate::message::{Builder, Message, Native, members};
+use crate::message::members::{self, Fields, Native};
+use crate::message::{Builder, Message};
 
 /// Indexed by `Native::IS_BUILDER`. Only the classes that [`subclass`] makes have these.
 static DEALLOCATORS: [ffi::destructor; 2] = [instance::free::<Message>, instance::free::<Builder>];
@@ -53,26 +54,19 @@ pub fn subclass<T: Native>(
     let replace = (!T::IS_BUILDER).then(|| define("replace", replace, members::REPLACE_DOC.into()));
     let methods: Vec<_> =
         methods.map(method).chain(replace).chain([ffi::PyMethodDef::zeroed()]).collect();
-    let own = [
-        (ffi::Py_tp_getset, properties(message_type, get::<T>, set::<T>)),
-        (ffi::Py_tp_methods, methods.leak().as_mut_ptr().cast()),
-        (ffi::Py_tp_new, construct::<T> as *mut c_void),
-    ];
+    let mut own = Vec::from(field_slots::<T>(message_type));
+    own.push((ffi::Py_tp_methods, methods.leak().as_mut_ptr().cast()));
     let name = format!("tfmsg.{}", if T::IS_BUILDER { "Builder" } else { message_type.name() });
     // SAFETY: each function is for objects that hold a `T`, and the methods end in a zeroed entry.
     unsafe { derive(py, name, DEALLOCATORS[usize::from(T::IS_BUILDER)], &own, furnish) }
 }
 
-/// The table of a property for each field, which is the closure that `get` and `set` are given.
-pub(super) fn properties(
-    of: &'static MessageType,
-    get: ffi::getter,
-    set: ffi::setter,
-) -> *mut c_void {
+/// The constructor, and a property for each field, which is the closure of `get` and `set`.
+pub(super) fn field_slots<T: Fields>(of: &'static MessageType) -> [(c_int, *mut c_void); 2] {
     let property = |field: &'static Field| ffi::PyGetSetDef {
         name: forever(field.name),
-        get: Some(get),
-        set: Some(set),
+        get: Some(get::<T>),
+        set: Some(set::<T>),
         doc: forever(SCHEMA.field_doc(of, field)),
         closure: std::ptr::from_ref(field).cast_mut().cast(),
     };
@@ -81,7 +75,8 @@ pub(super) fn properties(
     let hidden = ffi::PyGetSetDef { closure, ..Default::default() };
     let properties = of.fields.iter().map(property).chain([Default::default()]);
     let properties: Vec<_> = [hidden].into_iter().chain(properties).collect();
-    properties.leak().as_mut_ptr().wrapping_add(1).cast()
+    let shown = properties.leak().as_mut_ptr().wrapping_add(1);
+    [(ffi::Py_tp_getset, shown.cast()), (ffi::Py_tp_new, construct::<T> as *mut c_void)]
 }
 
 /// Makes a subclass of `T`'s class, which has none of its own. After `furnish` it is immutable.
@@ -152,21 +147,29 @@ pub fn native<'a>(object: &'a Bound<PyAny>) -> (Option<&'a Message>, Option<&'a 
 #[inline]
 pub fn type_of_class(class: &Bound<PyType>) -> PyResult<&'static MessageType> {
     // SAFETY: a class with one of these deallocators is from `subclass`, and has no subclass.
+    unsafe { type_if_freed_by(class, &DEALLOCATORS) }
+}
+
+/// # Safety
+/// A class that has one of the `deallocators` must have the [`field_slots`].
+#[inline]
+pub(super) unsafe fn type_if_freed_by(
+    class: &Bound<PyType>,
+    deallocators: &[ffi::destructor],
+) -> PyResult<&'static MessageType> {
+    const BASE: &str = "this is a base class; use the class of a message type, such as XSpace";
+    // SAFETY: the caller's promise.
     unsafe {
         let free = ffi::PyType_GetSlot(class.as_type_ptr(), ffi::Py_tp_dealloc);
-        let is_ours = DEALLOCATORS.iter().any(|ours| *ours as *mut c_void == free);
-        is_ours.then(|| type_of(class.as_type_ptr())).ok_or_else(|| {
-            errors::wrong_type(
-                "this is a base class; use the class of a message type, such as XSpace",
-            )
-        })
+        let is_ours = deallocators.iter().any(|ours| *ours as *mut c_void == free);
+        is_ours.then(|| type_of(class.as_type_ptr())).ok_or_else(|| errors::wrong_type(BASE))
     }
 }
 
 /// # Safety
-/// The class's table of properties must be from [`properties`], so that it follows the hidden entry.
+/// The class's table of properties must be from [`field_slots`], so that it follows the hidden entry.
 #[inline]
-pub(super) unsafe fn type_of(class: *mut ffi::PyTypeObject) -> &'static MessageType {
+unsafe fn type_of(class: *mut ffi::PyTypeObject) -> &'static MessageType {
     // SAFETY: the caller's promise.
     unsafe {
         let properties = ffi::PyType_GetSlot(class, ffi::Py_tp_getset).cast::<ffi::PyGetSetDef>();
@@ -175,7 +178,7 @@ pub(super) unsafe fn type_of(class: *mut ffi::PyTypeObject) -> &'static MessageT
 }
 
 /// `__new__`, without the copy of the keywords that pyo3 makes.
-unsafe extern "C" fn construct<T: Native>(
+unsafe extern "C" fn construct<T: Fields>(
     class: *mut ffi::PyTypeObject,
     positional: *mut PyObject,
     fields: *mut PyObject,
@@ -183,10 +186,12 @@ unsafe extern "C" fn construct<T: Native>(
     // SAFETY: CPython holds the GIL, and gives the class of this slot, a tuple, and a dict or null.
     unsafe {
         enter(class.cast(), null_mut(), |object| {
+            if ffi::PyTuple_Size(positional) > 0 {
+                return Err(errors::wrong_type(T::usage(type_of(class))));
+            }
             let fields = Borrowed::from_ptr_or_opt(object.py(), fields);
             let fields = fields.as_deref().map(|fields| fields.cast_unchecked());
-            let value: T =
-                members::construct(type_of(class), ffi::PyTuple_Size(positional), fields)?;
+            let value = T::new(object.py(), type_of(class), fields)?;
             instance::make(object.cast_unchecked(), value).map(Bound::into_ptr)
         })
     }
@@ -197,7 +202,7 @@ unsafe extern "C" fn construct<T: Native>(
 /// # Safety
 /// The thread must hold the GIL, and `object` must be alive.
 #[inline]
-pub(super) unsafe fn enter<T>(
+unsafe fn enter<T>(
     object: *mut PyObject,
     failure: T,
     body: impl FnOnce(&Bound<PyAny>) -> PyResult<T>,
@@ -219,18 +224,18 @@ fn restore(error: PyErr) {
 }
 
 // CPython calls these two with the GIL held, and only once it has checked that `object` is of the
-// class that owns the descriptor. `field` is the closure that `subclass` gave the descriptor.
+// class that owns the descriptor. `field` is the closure that `field_slots` gave it.
 
-unsafe extern "C" fn get<T: Native>(object: *mut PyObject, field: *mut c_void) -> *mut PyObject {
+unsafe extern "C" fn get<T: Fields>(object: *mut PyObject, field: *mut c_void) -> *mut PyObject {
     // SAFETY: see above.
     unsafe {
         enter(object, null_mut(), |object| {
-            members::get(object.cast_unchecked::<T>(), &*field.cast()).map(Bound::into_ptr)
+            object.cast_unchecked::<T>().get().get(object.py(), &*field.cast()).map(Bound::into_ptr)
         })
     }
 }
 
-unsafe extern "C" fn set<T: Native>(
+unsafe extern "C" fn set<T: Fields>(
     object: *mut PyObject,
     value: *mut PyObject,
     field: *mut c_void,
@@ -238,8 +243,8 @@ unsafe extern "C" fn set<T: Native>(
     // SAFETY: see above. `value` is null for `del`.
     unsafe {
         enter(object, -1, |object| {
-            let value = Borrowed::from_ptr_or_opt(object.py(), value);
-            object.cast_unchecked::<T>().get().set(&*field.cast(), value.as_deref()).map(|()| 0)
+            let (py, value) = (object.py(), Borrowed::from_ptr_or_opt(object.py(), value));
+            object.cast_unchecked::<T>().get().set(py, &*field.cast(), value.as_deref()).map(|()| 0)
         })
     }
 }

@@ -9,7 +9,8 @@ use pyo3::types::{PyDict, PyString, PyTuple, PyType};
 use tfmsg_messages::{SCHEMA, any};
 use tfmsg_schema::{EnumType, MessageType, Method};
 
-use super::{Builder, Message, Native};
+use super::members::Native;
+use super::{Builder, Message};
 use crate::cpython::instance::Class;
 use crate::cpython::slots;
 use crate::{Object, names};

@@ -4,36 +4,54 @@ use pyo3::PyClass;
 use pyo3::prelude::*;
 use pyo3::pyclass::boolean_struct::True;
 use pyo3::types::{PyDict, PyTuple};
-use tfmsg_messages::{Shared, View, builder, new_message, unshare};
+use tfmsg_messages::{View, builder, new_message, unshare};
 use tfmsg_schema::{Field, Form, MessageType, Method, Operation, Shape};
 
 pub use super::classes::methods;
+use super::from_python::{self, with_keywords};
 use super::target::{Subject, Target};
-use super::{Builder, Message, classes, from_python, operations, to_python};
+use super::{Builder, Message, classes, operations, to_python};
 use crate::cpython::objects::keyword;
 use crate::{Object, errors};
 
-/// A message or a builder. Neither holds a Python object.
-pub trait Native: PyClass<Frozen = True> + Sync {
-    const IS_BUILDER: bool;
-    fn of(message: Shared) -> Self;
-    fn target(&self) -> Target<'_>;
+/// What the generated classes of one base class do with their fields.
+pub trait Fields: PyClass<Frozen = True> + Sync {
+    fn new(py: Python, of: &'static MessageType, fields: Option<&Bound<PyDict>>) -> PyResult<Self>;
+    fn get<'py>(&self, py: Python<'py>, field: &'static Field) -> PyResult<Object<'py>>;
     /// An assignment, or with no value a `del`.
-    fn set(&self, field: &'static Field, value: Option<&Object>) -> PyResult<()>;
+    fn set(&self, py: Python, field: &'static Field, value: Option<&Object>) -> PyResult<()>;
+
+    /// The error for a positional argument of the constructor.
+    fn usage(of: &MessageType) -> String {
+        format!("{}() takes its fields as keywords", of.name())
+    }
+}
+
+/// A message or a builder. Neither holds a Python object.
+pub trait Native: Fields {
+    const IS_BUILDER: bool;
 }
 
 impl Native for Message {
     const IS_BUILDER: bool = false;
+}
 
-    fn of(message: Shared) -> Self {
-        Self { view: View::new(message), copied_from: None }
+impl Native for Builder {
+    const IS_BUILDER: bool = true;
+}
+
+impl Fields for Message {
+    #[inline]
+    fn new(_: Python, of: &'static MessageType, fields: Option<&Bound<PyDict>>) -> PyResult<Self> {
+        Ok(Self { view: View::new(with_keywords(new_message(of), fields)?), copied_from: None })
     }
 
-    fn target(&self) -> Target<'_> {
-        Target::Message(&self.view)
+    #[inline]
+    fn get<'py>(&self, py: Python<'py>, field: &'static Field) -> PyResult<Object<'py>> {
+        operations::get(py, Target::Message(&self.view), field, Form::Plain)
     }
 
-    fn set(&self, field: &'static Field, _: Option<&Object>) -> PyResult<()> {
+    fn set(&self, _: Python, field: &'static Field, _: Option<&Object>) -> PyResult<()> {
         let advice = match self.copied_from.map(|parent| (parent.name, parent.shape)) {
             Some((name, Shape::Repeated { .. })) => {
                 format!("to change it in its builder, use get_{name}_builder(index)")
@@ -50,40 +68,23 @@ impl Native for Message {
     }
 }
 
-impl Native for Builder {
-    const IS_BUILDER: bool = true;
-
-    fn of(message: Shared) -> Self {
-        Self(builder::Builder::new(message))
+impl Fields for Builder {
+    fn new(_: Python, of: &'static MessageType, fields: Option<&Bound<PyDict>>) -> PyResult<Self> {
+        Ok(Self(builder::Builder::new(with_keywords(new_message(of), fields)?)))
     }
 
-    fn target(&self) -> Target<'_> {
-        Target::Builder(&self.0)
+    #[inline]
+    fn get<'py>(&self, py: Python<'py>, field: &'static Field) -> PyResult<Object<'py>> {
+        operations::get(py, Target::Builder(&self.0), field, Form::Plain)
     }
 
-    fn set(&self, field: &'static Field, value: Option<&Object>) -> PyResult<()> {
+    fn set(&self, _: Python, field: &'static Field, value: Option<&Object>) -> PyResult<()> {
         operations::set(&self.0, field, value, Form::Plain)
     }
-}
 
-#[inline]
-pub fn construct<T: Native>(
-    message_type: &'static MessageType,
-    num_positional: isize,
-    fields: Option<&Bound<PyDict>>,
-) -> PyResult<T> {
-    if num_positional > 0 {
-        return Err(errors::wrong_type(match T::IS_BUILDER {
-            true => "Builder() takes fields as keywords; new_builder() takes a prototype".into(),
-            false => format!("{}() takes its fields as keywords", message_type.name()),
-        }));
+    fn usage(_: &MessageType) -> String {
+        "Builder() takes fields as keywords; new_builder() takes a prototype".into()
     }
-    from_python::with_keywords(new_message(message_type), fields).map(T::of)
-}
-
-#[inline]
-pub fn get<'py>(object: &Bound<'py, impl Native>, field: &'static Field) -> PyResult<Object<'py>> {
-    operations::get(object.py(), object.get().target(), field, Form::Plain)
 }
 
 /// Runs the method at `index` among those of the object's type. `values` are those of `keywords`.

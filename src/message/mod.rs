@@ -34,7 +34,6 @@ pub use files::{
 };
 pub use immutable::Message;
 pub use mapping::MapView;
-pub use members::Native;
 pub use reflection::MessageOrBuilder;
 pub use sequence::SequenceView;
 pub use to_python::message as wrap;

@@ -13,6 +13,7 @@ use crate::cpython::handles::{UnderGil, type_of_class};
 use crate::cpython::objects;
 use crate::gil::released_if;
 use crate::message::files::{self, is_large};
+use crate::message::members::Fields;
 use crate::message::target::Subject;
 use crate::message::to_python;
 use crate::{Object, errors, names};
@@ -49,26 +50,19 @@ fn member(owner: &'static MessageType, name: &Object) -> PyResult<Member> {
 }
 
 impl MutableMessage {
-    pub fn construct(
-        py: Python,
-        message_type: &'static MessageType,
-        num_positional: isize,
-        fields: Option<&Bound<PyDict>>,
-    ) -> PyResult<Self> {
-        if num_positional > 0 {
-            let name = message_type.name();
-            return Err(errors::wrong_type(format!("{name}() takes its fields as keywords")));
-        }
-        Ok(Self(UnderGil::new(py, Handle::root(values::construct(message_type, fields, 0)?))))
-    }
-
     /// The current values, which later changes leave alone.
     pub fn snapshot(&self, py: Python) -> Shared {
         self.0.get(py).snapshot()
     }
+}
+
+impl Fields for MutableMessage {
+    fn new(py: Python, of: &'static MessageType, fields: Option<&Bound<PyDict>>) -> PyResult<Self> {
+        Ok(Self(UnderGil::new(py, Handle::root(values::construct(of, fields, 0)?))))
+    }
 
     #[inline]
-    pub fn get_field<'py>(&self, py: Python<'py>, field: &'static Field) -> PyResult<Object<'py>> {
+    fn get<'py>(&self, py: Python<'py>, field: &'static Field) -> PyResult<Object<'py>> {
         let handle = self.0.get(py);
         if field.is_message() || !field.is_singular() {
             let child = handle.child(py, field, |_, _| Some(Slot::Field(field.index)))?;
@@ -83,14 +77,8 @@ impl MutableMessage {
         })
     }
 
-    /// An assignment, or with no value a `del`.
     #[inline]
-    pub fn set_field(
-        &self,
-        py: Python,
-        field: &'static Field,
-        value: Option<&Object>,
-    ) -> PyResult<()> {
+    fn set(&self, py: Python, field: &'static Field, value: Option<&Object>) -> PyResult<()> {
         let handle = self.0.get(py);
         let subject = Subject { owner: handle.message_type, field };
         let advice = match (value, field.shape) {
@@ -241,7 +229,7 @@ impl MutableMessage {
             .get(py)
             .read(|message| message.present_fields().map(|(field, _)| field).collect());
         let pair = |field: &'static Field| {
-            let pair = (described.get_item(field.index)?, own.get_field(py, field)?);
+            let pair = (described.get_item(field.index)?, own.get(py, field)?);
             Ok(pair.into_pyobject(py)?.into_any())
         };
         objects::list(py, present.into_iter().map(pair))
