@@ -4,8 +4,7 @@ use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow_schema::ArrowError;
-use pyo3::exceptions::{PyAttributeError, PyBufferError, PyIndexError, PyKeyError, PyOSError};
-use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyKeyError, PyKeyboardInterrupt, PyOSError};
 use pyo3::prelude::*;
 use tfmsg_messages::builder::Refusal;
 use tfmsg_wire::{Error, ErrorKind, Limits, Remedy};
@@ -87,7 +86,7 @@ pub fn raise(error: Error) -> PyErr {
         ErrorKind::External(error) => {
             return error
                 .downcast::<Carried>()
-                .map_or_else(|_| PyRuntimeError::new_err(text), |carried| carried.error);
+                .map_or_else(|_| runtime(text), |carried| carried.error);
         }
     };
     threads::attach(|py| {
@@ -106,21 +105,14 @@ pub fn load_classes(py: Python) -> PyResult<()> {
 }
 
 /// A Python exception on its way through Rust, with all that is asked of it without the GIL.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{text}")]
 struct Carried {
     error: PyErr,
     text: String,
     is_os_error: bool,
     is_interrupt: bool,
 }
-
-impl Display for Carried {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str(&self.text)
-    }
-}
-
-impl std::error::Error for Carried {}
 
 /// An error for the consumer of an Arrow stream, which gets only a text and a code. If nothing
 /// `will_raise` the error itself afterwards, a Ctrl-C is repeated so that it is not lost.
@@ -176,9 +168,9 @@ fn os_error(error: std::io::Error, path: Option<String>) -> PyErr {
 #[cold]
 pub fn refused(subject: impl Display, refusal: Refusal) -> PyErr {
     match refusal {
-        Refusal::Index { index, len } => PyIndexError::new_err(format!(
-            "{subject}: index {index} is out of range for {len} elements"
-        )),
+        Refusal::Index { index: at, len } => {
+            index(format!("{subject}: index {at} is out of range for {len} elements"))
+        }
         Refusal::TooDeep => {
             raise(Error::too_deep(Limits::DEFAULT_DEPTH).in_field(&subject.to_string()))
         }
@@ -197,19 +189,23 @@ pub fn expected(subject: impl Display, what: impl Display, found: &Bound<PyAny>)
     ))
 }
 
-#[cold]
-pub fn wrong_type(text: impl Into<String>) -> PyErr {
-    PyTypeError::new_err(text.into())
+macro_rules! from_text {
+    ($($name:ident: $class:ident,)*) => {$(
+        #[cold]
+        pub fn $name(text: impl Into<String>) -> PyErr {
+            pyo3::exceptions::$class::new_err(text.into())
+        }
+    )*};
 }
 
-#[cold]
-pub fn value(text: impl Into<String>) -> PyErr {
-    PyValueError::new_err(text.into())
-}
-
-#[cold]
-pub fn index(text: String) -> PyErr {
-    PyIndexError::new_err(text)
+from_text! {
+    attribute: PyAttributeError,
+    buffer: PyBufferError,
+    index: PyIndexError,
+    not_implemented: PyNotImplementedError,
+    runtime: PyRuntimeError,
+    value: PyValueError,
+    wrong_type: PyTypeError,
 }
 
 #[cold]
@@ -218,28 +214,8 @@ pub fn missing_key(key: impl for<'py> IntoPyObject<'py> + Send + Sync + 'static)
 }
 
 #[cold]
-pub fn attribute(text: String) -> PyErr {
-    PyAttributeError::new_err(text)
-}
-
-#[cold]
-pub fn runtime(text: String) -> PyErr {
-    PyRuntimeError::new_err(text)
-}
-
-#[cold]
-pub fn not_implemented(text: impl Into<String>) -> PyErr {
-    pyo3::exceptions::PyNotImplementedError::new_err(text.into())
-}
-
-#[cold]
 pub fn warn_of_future(py: Python, text: &std::ffi::CStr) -> PyResult<()> {
     PyErr::warn(py, &py.get_type::<pyo3::exceptions::PyFutureWarning>(), text, 1)
-}
-
-#[cold]
-pub fn buffer(text: String) -> PyErr {
-    PyBufferError::new_err(text)
 }
 
 #[cold]
@@ -266,8 +242,5 @@ pub fn with_suggestion<'a>(
     name: &str,
     known: impl IntoIterator<Item = &'a str>,
 ) -> String {
-    match tfmsg_wire::spelling::suggestion(name, known) {
-        Some(suggestion) => format!("{text}; {suggestion}"),
-        None => text,
-    }
+    Error::usage(text).suggesting(name, known).to_string()
 }
