@@ -39,10 +39,7 @@ pub fn watched<T>(hook: Hook, work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 /// Runs a worker's job, which is interrupted once `stopped` is set.
-pub(crate) fn following<T>(
-    stopped: &Arc<AtomicBool>,
-    job: impl FnOnce() -> Result<T>,
-) -> Result<T> {
+pub fn following<T>(stopped: &Arc<AtomicBool>, job: impl FnOnce() -> Result<T>) -> Result<T> {
     under(Watch::Flag(stopped.clone()), job)
 }
 

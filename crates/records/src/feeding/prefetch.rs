@@ -3,15 +3,14 @@
 //! These are the only threads that outlive a call. Each ends by itself soon after the caller has
 //! stopped taking results, and the next call starts it again.
 
-use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use tfmsg_wire::{Error, Result, interrupt, parallel};
+use tfmsg_wire::{Result, interrupt, parallel};
 
 /// Each holds a result, so this bounds memory.
 const MOST_THREADS: usize = 4;
@@ -32,7 +31,6 @@ struct Queue<T> {
     threads: usize,
     /// No more jobs are to be claimed.
     has_ended: bool,
-    is_abandoned: bool,
 }
 
 struct Shared<T> {
@@ -41,17 +39,7 @@ struct Shared<T> {
     queue: Mutex<Queue<T>>,
     has_room: Condvar,
     has_result: Condvar,
-}
-
-thread_local! {
-    static IS_ABANDONED: OnceCell<Box<dyn Fn() -> bool>> = const { OnceCell::new() };
-}
-
-fn stop_if_abandoned(_: Option<f64>) -> Result<()> {
-    match IS_ABANDONED.with(|check| check.get().is_some_and(|check| check())) {
-        true => Err(Error::external(io::Error::from(io::ErrorKind::Interrupted))),
-        false => Ok(()),
-    }
+    is_abandoned: Arc<AtomicBool>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -64,9 +52,6 @@ fn threads() -> usize {
 
 impl<T: 'static> Shared<T> {
     fn work(self: Arc<Self>) {
-        let shared = self.clone();
-        let check = Box::new(move || lock(&shared.queue).is_abandoned);
-        let _ = IS_ABANDONED.with(|slot| slot.set(check));
         let is_full = |queue: &mut Queue<T>| {
             !queue.has_ended && queue.claimed >= queue.taken + threads() + SPARE_RESULTS
         };
@@ -89,7 +74,7 @@ impl<T: 'static> Shared<T> {
                 job.map(|job| job()).transpose()
             };
             let result =
-                catch_unwind(AssertUnwindSafe(|| interrupt::watched(stop_if_abandoned, run)));
+                catch_unwind(AssertUnwindSafe(|| interrupt::following(&self.is_abandoned, run)));
             queue = lock(&self.queue);
             queue.has_ended |= !matches!(result, Ok(Ok(Some(_))));
             queue.finished.insert(number, result);
@@ -112,16 +97,11 @@ pub struct Prefetch<T> {
 
 impl<T: Send + 'static> Prefetch<T> {
     pub fn new(jobs: Jobs<T>, calls_back: bool) -> Self {
-        let queue = Queue {
-            claimed: 0,
-            taken: 0,
-            finished: BTreeMap::new(),
-            threads: 0,
-            has_ended: false,
-            is_abandoned: false,
-        };
+        let queue =
+            Queue { claimed: 0, taken: 0, finished: BTreeMap::new(), threads: 0, has_ended: false };
         let (jobs, queue) = (Mutex::new((0, jobs)), Mutex::new(queue));
-        let shared = Shared { jobs, queue, has_room: Condvar::new(), has_result: Condvar::new() };
+        let (has_room, has_result, is_abandoned) = Default::default();
+        let shared = Shared { jobs, queue, has_room, has_result, is_abandoned };
         let (shared, process) = (Arc::new(shared), std::process::id());
         Self { shared, handles: Vec::new(), calls_back, process, is_over: false }
     }
@@ -163,9 +143,8 @@ impl<T> Drop for Prefetch<T> {
             // The threads are the parent's, and one may have held a lock at the fork.
             return std::mem::forget((self.shared.clone(), std::mem::take(&mut self.handles)));
         }
-        let mut queue = lock(&self.shared.queue);
-        (queue.has_ended, queue.is_abandoned) = (true, true);
-        drop(queue);
+        lock(&self.shared.queue).has_ended = true;
+        self.shared.is_abandoned.store(true, Relaxed);
         self.shared.has_room.notify_all();
         if !self.calls_back {
             self.handles.drain(..).for_each(|handle| drop(handle.join()));
