@@ -23,6 +23,15 @@ pub fn write_record(out: &mut dyn Write, data: &[u8]) -> io::Result<()> {
     [&length[..], &length_sum, data, &data_sum].iter().try_for_each(|part| out.write_all(part))
 }
 
+/// The error for a header that fails its checksum. `head` is what lies at `offset`.
+#[cold]
+pub fn bad_length(head: &[u8], offset: u64) -> Error {
+    let error = Error::new(ErrorKind::Checksum, "the length's checksum fails").at(offset);
+    let head = &head[..head.len().min(4096)];
+    let hint = || lookalike::describe(head).map_or("this may not be a TFRecord file", |it| it.0);
+    if offset == 0 { error.with_hint(hint()) } else { error }
+}
+
 /// A plain file can start like gzip or zlib, so the length's checksum is tried first.
 fn compression_of(source: &Source) -> Result<Compression> {
     let head = source.head()?;
@@ -219,7 +228,9 @@ impl Frames {
         if !self.has(HEADER_BYTES)? {
             return Ok(self.cut_short("a record's header"));
         }
-        let Some(length) = record_length(self.unread()) else { return Ok(self.bad_header()) };
+        let Some(length) = record_length(self.unread()) else {
+            return Ok(Frame::Damage(bad_length(self.unread(), self.offset)));
+        };
         if length > self.greatest_size - self.offset.min(self.greatest_size) {
             return Ok(self.cut_short(&format!("a record of {length} bytes")));
         } else if length > self.longest_record {
@@ -240,15 +251,6 @@ impl Frames {
             ));
         }
         Ok(Frame::Record(self.unread.start + HEADER_BYTES..self.unread.start + data_end))
-    }
-
-    #[cold]
-    fn bad_header(&self) -> Frame {
-        let error = Error::new(ErrorKind::Checksum, "the length's checksum fails").at(self.offset);
-        let head = &self.unread()[..self.unread.len().min(4096)];
-        let hint =
-            || lookalike::describe(head).map_or("this may not be a TFRecord file", |it| it.0);
-        Frame::Damage(if self.offset == 0 { error.with_hint(hint()) } else { error })
     }
 
     #[cold]

@@ -6,7 +6,7 @@ use std::io::{BufRead, Read, Write};
 use std::ops::Range;
 
 use tfmsg_storage::checksum::{masked_crc32c, record_length};
-use tfmsg_storage::{Source, lookalike};
+use tfmsg_storage::{Source, framing};
 use tfmsg_wire::{Error, ErrorKind, Remedy, Result, interrupt, memory};
 
 pub const HEADER_BYTES: u64 = 12;
@@ -68,28 +68,20 @@ fn bad_header(head: &[u8], offset: u64) -> Error {
     match record_length(head) {
         Some(length) => cut(&format!("a record of {length} bytes")),
         None if (head.len() as u64) < HEADER_BYTES => cut("a record's header"),
-        None if offset > 0 => bad_length(),
-        None => bad_length().with_hint(
-            lookalike::describe(&head[..head.len().min(4096)])
-                .map_or("this may not be a TFRecord file", |found| found.0),
-        ),
+        None => framing::bad_length(head, offset),
     }
     .at(offset)
-}
-
-fn bad_length() -> Error {
-    Error::new(ErrorKind::Checksum, "the length's checksum fails")
 }
 
 /// The data of what is to be exactly one frame.
 #[inline]
 pub fn checked(frame: &[u8]) -> Result<&[u8]> {
-    let length = record_length(frame).ok_or_else(bad_length)?;
+    let fails = |what| Error::new(ErrorKind::Checksum, format!("the {what}'s checksum fails"));
+    let length = record_length(frame).ok_or_else(|| fails("length"))?;
     match frame[HEADER_BYTES as usize..].split_last_chunk() {
         Some((data, sum)) if data.len() as u64 == length => {
             let holds = masked_crc32c(data) == u32::from_le_bytes(*sum);
-            let fault = || Error::new(ErrorKind::Checksum, "the data's checksum fails");
-            holds.then_some(data).ok_or_else(fault)
+            holds.then_some(data).ok_or_else(|| fails("data"))
         }
         _ => Err(Error::decode(format!("the record's {length} bytes do not fit its offsets"))),
     }
