@@ -1,13 +1,18 @@
 //! Finds the spans around a moment.
 
 use std::cmp::Reverse;
+use std::hash::Hash;
 
+use foldhash::HashMap;
 use tfmsg_wire::interrupt;
 
-/// Spans that may nest, each with a value.
+/// A start, an end and a value.
+type Span<T> = (i64, i64, T);
+
+/// Spans that may nest.
 pub struct Enclosures<T> {
     /// By start, longest first.
-    spans: Vec<(i64, i64, T)>,
+    spans: Vec<Span<T>>,
     ancestors: Vec<Ancestors>,
 }
 
@@ -21,8 +26,7 @@ struct Ancestors {
 }
 
 impl<T> Enclosures<T> {
-    /// Each span is a start, an end and a value.
-    pub fn new(mut spans: Vec<(i64, i64, T)>) -> Self {
+    pub fn new(mut spans: Vec<Span<T>>) -> Self {
         interrupt::sort_by(&mut spans, |a, b| (a.0, Reverse(a.1)).cmp(&(b.0, Reverse(b.1))));
         let (mut open, mut ancestors) = (Vec::new(), Vec::<Ancestors>::with_capacity(spans.len()));
         for index in 0..spans.len() {
@@ -41,12 +45,19 @@ impl<T> Enclosures<T> {
         Self { spans, ancestors }
     }
 
+    /// The spans of each key.
+    pub fn by_key<K: Eq + Hash>(all: impl IntoIterator<Item = (K, Span<T>)>) -> HashMap<K, Self> {
+        let mut groups = HashMap::<_, Vec<_>>::default();
+        all.into_iter().for_each(|(key, span)| groups.entry(key).or_default().push(span));
+        groups.into_iter().map(|(key, spans)| (key, Self::new(spans))).collect()
+    }
+
     fn parent(&self, index: usize) -> Option<usize> {
         Some(self.ancestors[index].parent).filter(|parent| *parent != index)
     }
 
     /// The spans that hold all of `start..=end`, innermost first.
-    pub fn around(&self, start: i64, end: i64) -> impl Iterator<Item = &(i64, i64, T)> {
+    pub fn around(&self, start: i64, end: i64) -> impl Iterator<Item = &Span<T>> {
         let mut inner = self.spans.partition_point(|span| span.0 <= start).checked_sub(1);
         while let Some(index) = inner.filter(|index| self.spans[*index].1 < end) {
             let far = self.ancestors[index].far;

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
-use tfmsg_trace::{Line, Plane, Selection, Trace};
+use tfmsg_trace::{Line, NameId, Plane, Selection, Trace};
 use tfmsg_wire::Result;
 
 use crate::ops::{Stages, Survey};
@@ -125,6 +125,10 @@ impl Profile {
             self.narrow_to_step(&mut selection, number)?;
         }
         Ok(selection)
+    }
+
+    pub(crate) fn host_of(&self, line: usize) -> NameId {
+        self.trace.plane_of(&self.trace.lines[line]).host
     }
 
     /// The lines with events that have one of these roles.

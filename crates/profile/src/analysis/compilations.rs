@@ -1,6 +1,5 @@
 //! `compilations`: each time that a function was compiled or traced again.
 
-use foldhash::HashMap;
 use tfmsg_messages::EcoString;
 use tfmsg_table::{Table, row};
 use tfmsg_trace::filter::matcher;
@@ -9,6 +8,7 @@ use tfmsg_wire::Result;
 use crate::Profile;
 use crate::enclosures::Enclosures;
 use crate::query::Query;
+use crate::steps::Mark;
 use crate::timeline::Compilation;
 
 row! {
@@ -23,22 +23,11 @@ row! {
 impl Profile {
     /// Each with the number of the step that its host was then dispatching.
     pub(crate) fn compilations(&self) -> Result<Vec<(&Compilation, Option<i64>)>> {
-        let host = |line: usize| self.trace.plane_of(&self.trace.lines[line]).host;
-        let mut hosts = HashMap::<_, Vec<_>>::default();
-        for mark in self.marks()?.annotations() {
-            hosts.entry(host(mark.line)).or_default().push((
-                mark.start_ps,
-                mark.end_ps,
-                mark.number,
-            ));
-        }
-        let hosts: HashMap<_, _> =
-            hosts.into_iter().map(|(host, steps)| (host, Enclosures::new(steps))).collect();
+        let keyed = |at: &Mark| (self.host_of(at.line), (at.start_ps, at.end_ps, at.number));
+        let hosts = Enclosures::by_key(self.marks()?.annotations().iter().map(keyed));
         let step = |Compilation { spot, .. }: &Compilation| {
-            hosts
-                .get(&host(spot.line))?
-                .innermost(spot.start_ps, spot.start_ps.saturating_add(1))
-                .copied()
+            let steps = hosts.get(&self.host_of(spot.line))?;
+            steps.innermost(spot.start_ps, spot.start_ps.saturating_add(1)).copied()
         };
         Ok(self.landmarks()?.compilations.iter().map(|one| (one, step(one))).collect())
     }

@@ -172,8 +172,7 @@ impl Host<'_> {
             let within = periods.innermost(spot.start_ps, spot.start_ps);
             let step = step.or_else(|| Some(within?.step?.1));
             let is_inside = step.map_or(within.is_some(), |step| chosen.contains(&step));
-            if is_inside && profile.trace.plane_of(&profile.trace.lines[spot.line]).host == self.id
-            {
+            if is_inside && profile.host_of(spot.line) == self.id {
                 let (time_ps, count, steps) = functions.entry(&compilation.function).or_default();
                 (*time_ps, *count) =
                     (*time_ps + i128::from(spot.end_ps - spot.start_ps), *count + 1);

@@ -10,7 +10,7 @@ use tfmsg_wire::{Result, interrupt};
 
 use crate::enclosures::Enclosures;
 use crate::profile::{Profile, Role};
-use crate::steps::Spot;
+use crate::steps::{Spot, by_line};
 
 pub const STAGE_PREFIX: &str = "Iterator::";
 
@@ -95,7 +95,7 @@ impl Profile {
             if !kinds.any(|kind| kind.own_name.starts_with(STAGE_PREFIX)) {
                 return Ok(stages);
             }
-            let host = |line: usize| trace.plane_of(&trace.lines[line]).host;
+            let host = |line| self.host_of(line);
             let (picker, budget) = (Picker::new(trace), trace.budget());
             let (mut known, mut calls, mut executions) =
                 (HashMap::default(), HashMap::default(), Vec::new());
@@ -131,14 +131,10 @@ impl Profile {
                 stage.parent = shorter.find_map(|prefix| known.get(prefix).copied());
             }
             stages.find_feeding(host);
-            let mut lent = HashMap::<_, Vec<_>>::default();
-            for (id, spot) in executions {
-                if calls.get(&(host(spot.line), id)).is_some_and(|line| *line != spot.line) {
-                    lent.entry(spot.line).or_default().push((spot.start_ps, spot.end_ps, ()));
-                }
-            }
-            stages.lent =
-                lent.into_iter().map(|(line, spans)| (line, Enclosures::new(spans))).collect();
+            executions.retain(|(id, spot)| {
+                calls.get(&(host(spot.line), *id)).is_some_and(|line| *line != spot.line)
+            });
+            stages.lent = by_line(executions.into_iter().map(|(_, spot)| ((), spot)));
             Ok(stages)
         })
     }

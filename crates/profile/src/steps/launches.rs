@@ -145,12 +145,9 @@ fn find(chunk: &Decoded, pickers: &Pickers, end_markers: &[bool]) -> Result<Foun
     Ok(found)
 }
 
-fn by_line<T>(spots: impl IntoIterator<Item = (T, Spot)>) -> HashMap<usize, Enclosures<T>> {
-    let mut lines = HashMap::<_, Vec<_>>::default();
-    for (value, spot) in spots {
-        lines.entry(spot.line).or_default().push((spot.start_ps, spot.end_ps, value));
-    }
-    lines.into_iter().map(|(line, spans)| (line, Enclosures::new(spans))).collect()
+pub fn by_line<T>(spots: impl IntoIterator<Item = (T, Spot)>) -> HashMap<usize, Enclosures<T>> {
+    let spans = spots.into_iter().map(|(value, at)| (at.line, (at.start_ps, at.end_ps, value)));
+    Enclosures::by_key(spans)
 }
 
 impl Profile {
@@ -162,7 +159,7 @@ impl Profile {
         let trace = &self.trace;
         let pickers =
             Pickers { all: Picker::new(trace), run: Picker::new(trace), leads: Picker::new(trace) };
-        let host_of = |spot: &Spot| trace.plane_of(&trace.lines[spot.line]).host;
+        let host_of = |spot: &Spot| self.host_of(spot.line);
         let (mut launches, mut all) = (Launches::default(), Found::default());
         let mut runs = HashMap::<_, (String, Spot)>::default();
         let lines = self.lines_with(&[Role::Host, Role::TpuModules]);
@@ -197,21 +194,11 @@ impl Profile {
         let calls = by_line(all.calls);
         let mut modules = HashMap::<_, (Vec<Spot>, Vec<(Spot, u64)>)>::default();
         for spot in all.executions {
-            if let Some((start_ps, end_ps, name)) = calls
-                .get(&spot.line)
-                .and_then(|calls| calls.around(spot.start_ps, spot.end_ps).next())
-            {
-                let module = letters_and_digits(&trace.names.events.name(*name).replacen(
-                    "PjitFunction",
-                    "jit",
-                    1,
-                ));
-                modules.entry((host_of(&spot), module)).or_default().0.push(Spot {
-                    start_ps: *start_ps,
-                    end_ps: *end_ps,
-                    ..spot
-                });
-            }
+            let call = || calls.get(&spot.line)?.around(spot.start_ps, spot.end_ps).next();
+            let Some(&(start_ps, end_ps, name)) = call() else { continue };
+            let module = trace.names.events.name(name).replacen("PjitFunction", "jit", 1);
+            let key = (host_of(&spot), letters_and_digits(&module));
+            modules.entry(key).or_default().0.push(Spot { start_ps, end_ps, ..spot });
         }
         for ((host, run_id), (module, first)) in runs {
             modules.entry((host, module)).and_modify(|(_, runs)| runs.push((first, run_id)));

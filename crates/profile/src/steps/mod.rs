@@ -5,7 +5,7 @@ mod marks;
 mod placement;
 mod windows;
 
-pub use launches::{Launches, Spot};
+pub use launches::{Launches, Spot, by_line};
 pub use marks::{Mark, Marks};
 pub use placement::{Launch, Placed, Placer};
 pub use windows::Window;

@@ -64,11 +64,8 @@ fn steps_by<K: Eq + std::hash::Hash>(
     marks: &[Mark],
     key: impl Fn(&Mark) -> Option<K>,
 ) -> HashMap<K, Enclosures<u32>> {
-    let mut spans = HashMap::<_, Vec<_>>::default();
-    for (key, mark) in marks.iter().filter_map(|mark| Some((key(mark)?, mark))) {
-        spans.entry(key).or_default().push((mark.start_ps, mark.end_ps, mark.step));
-    }
-    spans.into_iter().map(|(key, spans)| (key, Enclosures::new(spans))).collect()
+    let keyed = |mark: &Mark| Some((key(mark)?, (mark.start_ps, mark.end_ps, mark.step)));
+    Enclosures::by_key(marks.iter().filter_map(keyed))
 }
 
 impl Profile {

@@ -7,10 +7,9 @@ use tfmsg_messages::EcoString;
 use tfmsg_trace::{Decoded, Kind, NameId, Picker, named_stats};
 use tfmsg_wire::{Result, interrupt};
 
-use crate::enclosures::Enclosures;
 use crate::ops::Work;
 use crate::profile::{Profile, Role};
-use crate::steps::Spot;
+use crate::steps::{Spot, by_line};
 use crate::time_order::ChunkStart;
 
 named_stats! { struct LandmarkStats { tf_function_call, hlo_category } }
@@ -144,8 +143,7 @@ impl Profile {
             )?;
 
             let has_compiles = all.iter().any(|found| found.0 == Landmark::Compile);
-            let mut calls = HashMap::<_, Vec<_>>::default();
-            let mut compilations = Vec::new();
+            let (mut calls, mut compilations) = (Vec::new(), Vec::new());
             for (landmark, name, spot) in all {
                 let plane = trace.lines[spot.line].plane;
                 let stalls = landmarks.stalls.entry(trace.planes[plane].host).or_default();
@@ -159,13 +157,10 @@ impl Profile {
                     Landmark::InputWait => stalls.push((Work::Input, spot)),
                     Landmark::Rendezvous => landmarks.rendezvous.push(spot),
                     Landmark::InFlight => landmarks.in_flight.entry(plane).or_default().push(spot),
-                    Landmark::Call => {
-                        calls.entry(spot.line).or_default().push((spot.start_ps, spot.end_ps, name))
-                    }
+                    Landmark::Call => calls.push((name, spot)),
                 }
             }
-            let calls: HashMap<_, _> =
-                calls.into_iter().map(|(line, spans)| (line, Enclosures::new(spans))).collect();
+            let calls = by_line(calls);
             interrupt::sort_by(&mut compilations, Ord::cmp);
             for (spot, own_name) in compilations {
                 let call = || *calls.get(&spot.line)?.innermost(spot.start_ps, spot.end_ps)?;
