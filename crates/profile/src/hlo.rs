@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use tfmsg_messages::xla::{HloInstructionProto, HloModuleProto, HloProto, ShapeProto};
-use tfmsg_messages::{EcoString, SCHEMA};
+use tfmsg_messages::EcoString;
+use tfmsg_messages::xla::{
+    HloInstructionProto, HloModuleProto, HloProto, PrimitiveType, ShapeProto,
+};
 
 const ELEMENTWISE: &str = "abs acos acosh add and asin asinh atan2 atanh bitcast-convert cbrt ceil \
     clamp compare complex convert cosh cosine count-leading-zeros divide erf exponential \
@@ -107,14 +109,7 @@ pub fn framework_op(instruction: &HloInstructionProto) -> Option<EcoString> {
 
 /// Such as `BF16`.
 pub fn element_type(shape: &ShapeProto) -> Option<&'static str> {
-    static TYPES: std::sync::LazyLock<&[(&str, i32)]> = std::sync::LazyLock::new(|| {
-        SCHEMA
-            .enums
-            .iter()
-            .find(|known| known.full_name == "xla.PrimitiveType")
-            .map_or(&[], |known| known.values)
-    });
-    TYPES.iter().find(|(_, number)| *number == shape.element_type).map(|(name, _)| *name)
+    PrimitiveType::try_from(shape.element_type).ok().map(|known| known.as_str_name())
 }
 
 /// `bf16[8,128]`, or `(a, b)` for a tuple.
