@@ -129,6 +129,16 @@ impl Trace {
         self.scan_chunks(&self.chunks_of(lines), init, work, consume)
     }
 
+    /// As [`Trace::scan`], for work that keeps no state.
+    pub fn map_chunks<T: Send>(
+        &self,
+        lines: &[usize],
+        work: impl Fn(Decoded) -> Result<T> + Sync,
+        consume: impl FnMut(usize, T) -> Result<()>,
+    ) -> Result<()> {
+        self.scan(lines, || (), |(), chunk| work(chunk), consume).map(drop)
+    }
+
     /// Runs `work` on each of `chunks`, on all threads, each of which has a state from
     /// `init`. `consume` gets the results in order. The states are returned.
     pub fn scan_chunks<S: Send, T: Send>(

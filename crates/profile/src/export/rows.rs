@@ -96,7 +96,7 @@ impl<'a> Rows<'a> {
         }
         let lines: Vec<_> = groups.into_values().flatten().collect();
 
-        let survey = |(): &mut (), chunk: Decoded| {
+        let survey = |chunk: Decoded| {
             let (mut first, mut aggregated, mut negative) = (None, 0u64, 0u64);
             for event in chunk.events.iter().filter(|event| selection.keeps(&chunk, event)) {
                 let order = span_ns(event).map(|(start, end)| (start, Reverse(end)));
@@ -107,16 +107,11 @@ impl<'a> Rows<'a> {
             Ok((row_of[chunk.chunk.line], first, aggregated, negative))
         };
         let (mut chunks, mut aggregated, mut negative) = (Vec::new(), 0, 0);
-        trace.scan(
-            &lines,
-            || (),
-            survey,
-            |_, found| {
-                chunks.push((found.0, found.1));
-                (aggregated, negative) = (aggregated + found.2, negative + found.3);
-                Ok(())
-            },
-        )?;
+        trace.map_chunks(&lines, survey, |_, found| {
+            chunks.push((found.0, found.1));
+            (aggregated, negative) = (aggregated + found.2, negative + found.3);
+            Ok(())
+        })?;
         let first = chunks.iter().filter_map(|(_, first)| *first).min();
         let shift_ns = first.map_or(0, |(start_ns, _)| (-start_ns).max(0));
         for row in chunks.chunk_by_mut(|a, b| a.0 == b.0) {

@@ -101,15 +101,11 @@ fn gather_programs(planes: &mut [OutputPlane], notes: &mut Vec<String>) {
 /// Gives notes for the caller.
 pub fn write(trace: &Trace, selection: &Selection, out: &mut dyn Write) -> Result<Vec<String>> {
     let mut sizes = vec![0; trace.lines.len()];
-    trace.scan(
-        &selection.lines,
-        || (),
-        |(), chunk| Ok(chosen_events(&chunk, selection).len()),
-        |chunk, size| {
-            sizes[trace.chunks[chunk].line] += size as u64;
-            Ok(())
-        },
-    )?;
+    let measure = |chunk: Decoded| Ok(chosen_events(&chunk, selection).len());
+    trace.map_chunks(&selection.lines, measure, |chunk, size| {
+        sizes[trace.chunks[chunk].line] += size as u64;
+        Ok(())
+    })?;
     let on_hosts = &selection.on_hosts;
     let mut notes = Vec::new();
     let space = output_space(trace, on_hosts);
@@ -132,12 +128,8 @@ pub fn write(trace: &Trace, selection: &Selection, out: &mut dyn Write) -> Resul
         header.write_to(out)?;
         for (head, (line, _)) in line_heads.iter().zip(lines) {
             out.write_all(head)?;
-            trace.scan(
-                &[line],
-                || (),
-                |(), chunk| Ok(chosen_events(&chunk, selection)),
-                |_, bytes| Ok(out.write_all(&bytes)?),
-            )?;
+            let copy = |chunk: Decoded| Ok(chosen_events(&chunk, selection));
+            trace.map_chunks(&[line], copy, |_, bytes| Ok(out.write_all(&bytes)?))?;
         }
     }
     binary::encode(&space).write_to(out)?;

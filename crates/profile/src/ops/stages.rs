@@ -119,10 +119,9 @@ impl Profile {
                 calls.extend(found.calls.into_iter().map(|(id, line)| ((host(line), id), line)));
                 budget.extend(&mut executions, found.executions)
             };
-            trace.scan(
+            trace.map_chunks(
                 &self.lines_with(&[Role::Host]),
-                || (),
-                |(), chunk| find(&chunk, &picker),
+                |chunk| find(&chunk, &picker),
                 keep,
             )?;
             for stage in &mut stages.iterators {

@@ -164,30 +164,25 @@ impl Profile {
         let mut runs = HashMap::<_, (String, Spot)>::default();
         let lines = self.lines_with(&[Role::Host, Role::TpuModules]);
         let budget = trace.budget();
-        trace.scan(
-            &lines,
-            || (),
-            |(), chunk| find(&chunk, &pickers, &self.end_markers[chunk.line.plane]),
-            |chunk, found| {
-                let is_host = self.roles[trace.chunks[chunk].line] == Role::Host;
-                launches.marked_chunks.extend((is_host && found.has_marks).then_some(chunk));
-                budget.spend(found.len() * FINDING_BYTES)?;
-                for (link, spot) in found.producers {
-                    launches.producers.entry((host_of(&spot), link)).or_insert(spot);
-                }
-                launches.by_correlation.extend(
-                    found.correlated.into_iter().map(|(id, spot)| ((host_of(&spot), id), spot)),
-                );
-                for (run_id, (module, spot)) in found.runs {
-                    let first =
-                        &mut runs.entry((host_of(&spot), run_id)).or_insert((module, spot)).1;
-                    *first = spot.min(*first);
-                }
-                budget.extend(&mut all.consumers, found.consumers)?;
-                budget.extend(&mut all.calls, found.calls)?;
-                budget.extend(&mut all.executions, found.executions)
-            },
-        )?;
+        let read = |chunk: Decoded| find(&chunk, &pickers, &self.end_markers[chunk.line.plane]);
+        trace.map_chunks(&lines, read, |chunk, found| {
+            let is_host = self.roles[trace.chunks[chunk].line] == Role::Host;
+            launches.marked_chunks.extend((is_host && found.has_marks).then_some(chunk));
+            budget.spend(found.len() * FINDING_BYTES)?;
+            for (link, spot) in found.producers {
+                launches.producers.entry((host_of(&spot), link)).or_insert(spot);
+            }
+            launches.by_correlation.extend(
+                found.correlated.into_iter().map(|(id, spot)| ((host_of(&spot), id), spot)),
+            );
+            for (run_id, (module, spot)) in found.runs {
+                let first = &mut runs.entry((host_of(&spot), run_id)).or_insert((module, spot)).1;
+                *first = spot.min(*first);
+            }
+            budget.extend(&mut all.consumers, found.consumers)?;
+            budget.extend(&mut all.calls, found.calls)?;
+            budget.extend(&mut all.executions, found.executions)
+        })?;
         launches.consumers = by_line(all.consumers);
 
         // A module's k-th run belongs to the k-th call that executed something.
