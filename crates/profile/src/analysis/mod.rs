@@ -1,4 +1,4 @@
-//! The tables. Each is one file, and a line here.
+//! The tables. Each is one file, and is named twice here: as a module, and in `TABLES`.
 
 mod breakdown;
 mod compilations;
@@ -34,34 +34,17 @@ use crate::query::Query;
 
 type Analysis = fn(Query) -> Result<Table>;
 
-pub(crate) const TABLES: &[(&str, Analysis)] = &[
-    ("breakdown", breakdown::table),
-    ("compilations", compilations::table),
-    ("diagnose", diagnose::table),
-    ("diff", diff::table),
-    ("gate", gate::table),
-    ("input_pipeline", input_pipeline::table),
-    ("kernels", kernels::table),
-    ("memory", memory::table),
-    ("memory_curves", memory_curves::table),
-    ("memory_holders", memory_holders::table),
-    ("memory_peaks", memory_peaks::table),
-    ("ops", ops::table),
-    ("peak_buffers", peak_buffers::table),
-    ("placement", placement::table),
-    ("program_memory", program_memory::table),
-    ("roofline", roofline::table),
-    ("scopes", scopes::table),
-    ("source_lines", source_lines::table),
-    ("stat_names", stat_names::table),
-    ("step_breakdown", step_breakdown::table),
-    ("step_parts", step_parts::table),
-    ("step_summary", step_summary::table),
-    ("step_times", step_times::table),
-    ("steps", steps::table),
-    ("tracks", tracks::table),
-    ("verdict", verdict::table),
-];
+/// A table has the name of its file.
+macro_rules! tables {
+    ($($name:ident),*) => { &[$((stringify!($name), $name::table)),*] };
+}
+
+pub(crate) const TABLES: &[(&str, Analysis)] = tables! {
+    breakdown, compilations, diagnose, diff, gate, input_pipeline, kernels, memory,
+    memory_curves, memory_holders, memory_peaks, ops, peak_buffers, placement, program_memory,
+    roofline, scopes, source_lines, stat_names, step_breakdown, step_parts, step_summary,
+    step_times, steps, tracks, verdict
+};
 
 pub fn table_names() -> impl Iterator<Item = &'static str> {
     TABLES.iter().map(|(name, _)| *name)
