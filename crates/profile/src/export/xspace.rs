@@ -5,7 +5,8 @@
 
 use std::io::Write;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
+use indexmap::IndexSet;
 use tfmsg_messages::tensorflow::profiler::{
     XLine, XPlane, XSpace, XStat, XStatMetadata, XStatValueOneof,
 };
@@ -39,16 +40,17 @@ fn chosen_events(chunk: &Decoded, selection: &Selection) -> Vec<u8> {
     bytes
 }
 
+/// New ids, which start far enough from an overflow whatever the highest is.
+fn ids_after(highest: Option<i64>) -> std::ops::RangeFrom<i64> {
+    highest.unwrap_or(0).clamp(0, i32::MAX.into()) + 1..
+}
+
 /// Gives the name's id.
 fn add_stat_name(plane: &mut XPlane, name: &str) -> i64 {
-    let highest = plane.stat_metadata.iter().next_back().map_or(0, |(id, _)| *id);
-    let id = (highest.clamp(0, i64::from(i32::MAX)) + 1..)
-        .find(|id| plane.stat_metadata.get(id).is_none())
-        .unwrap_or(0);
-    plane
-        .stat_metadata
-        .make_mut()
-        .insert(id, XStatMetadata { id, name: name.into(), ..Default::default() });
+    let highest = plane.stat_metadata.iter().next_back().map(|(id, _)| *id);
+    let id = ids_after(highest).find(|id| plane.stat_metadata.get(id).is_none()).unwrap_or(0);
+    let stat = XStatMetadata { id, name: name.into(), ..Default::default() };
+    plane.stat_metadata.make_mut().insert(id, stat);
     id
 }
 
@@ -106,12 +108,9 @@ pub fn write(trace: &Trace, selection: &Selection, out: &mut dyn Write) -> Resul
         sizes[trace.chunks[chunk].line] += size as u64;
         Ok(())
     })?;
-    let on_hosts = &selection.on_hosts;
     let mut notes = Vec::new();
-    let space = output_space(trace, on_hosts);
-    for OutputPlane { header, lines } in
-        output_planes(trace, on_hosts, selection, &sizes, &mut notes)?
-    {
+    let space = output_space(trace, &selection.on_hosts);
+    for OutputPlane { header, lines } in output_planes(trace, selection, &sizes, &mut notes)? {
         let line_heads = lines.iter().map(|(index, events_bytes)| {
             let line = &trace.lines[*index];
             let header = binary::encode(&XLine {
@@ -147,13 +146,8 @@ fn output_space(trace: &Trace, planes: &[usize]) -> XSpace {
         space.errors.extend_from_slice(&segment.header.errors);
         space.warnings.extend_from_slice(&segment.header.warnings);
     }
-    let mut seen = HashSet::default();
-    space.hostnames.extend(
-        planes
-            .iter()
-            .map(|plane| host_name(trace, &trace.planes[*plane]))
-            .filter(|host| seen.insert(host.clone())),
-    );
+    let hosts = planes.iter().map(|plane| host_name(trace, &trace.planes[*plane]));
+    space.hostnames.extend(hosts.collect::<IndexSet<_>>());
     if space.hostnames.is_empty() {
         space.hostnames.extend(trace.hosts().into_iter().map(EcoString::from));
     }
@@ -163,23 +157,16 @@ fn output_space(trace: &Trace, planes: &[usize]) -> XSpace {
 /// The chosen planes, and those that hold the programs and the clock of the chosen hosts.
 fn output_planes(
     trace: &Trace,
-    on_hosts: &[usize],
     selection: &Selection,
     sizes: &[u64],
     notes: &mut Vec<String>,
 ) -> Result<Vec<OutputPlane>> {
-    let has_many_hosts =
-        on_hosts.iter().any(|plane| trace.planes[*plane].host != trace.planes[on_hosts[0]].host);
+    let host = |plane: usize| trace.planes[plane].host;
+    let has_many_hosts = selection.on_hosts.windows(2).any(|pair| host(pair[0]) != host(pair[1]));
     let (mut planes, mut ids) = (Vec::new(), HashMap::default());
-    let mut spare_ids = trace
-        .planes
-        .iter()
-        .map(|plane| plane.header.id)
-        .max()
-        .unwrap_or(0)
-        .clamp(0, i32::MAX.into())
-        + 1..;
-    for index in on_hosts {
+    let highest_id = trace.planes.iter().map(|plane| plane.header.id).max();
+    let mut spare_ids = ids_after(highest_id);
+    for index in &selection.on_hosts {
         let plane = &trace.planes[*index];
         if selection.planes.binary_search(index).is_err()
             && ![METADATA_PLANE, ENVIRONMENT_PLANE].contains(&&*plane.header.name)
@@ -207,17 +194,12 @@ fn output_planes(
     // Every line now counts from the trace's start.
     if let Some(start_time_ns) = trace.start_time_ns {
         if !planes.iter().any(|plane| plane.header.name == ENVIRONMENT_PLANE) {
-            planes.push(OutputPlane {
-                header: XPlane { name: ENVIRONMENT_PLANE.into(), ..Default::default() },
-                lines: Vec::new(),
-            });
+            let header = XPlane { name: ENVIRONMENT_PLANE.into(), ..Default::default() };
+            planes.push(OutputPlane { header, lines: Vec::new() });
         }
+        let start = XStatValueOneof::Uint64Value(start_time_ns as u64);
         for plane in planes.iter_mut().filter(|plane| plane.header.name == ENVIRONMENT_PLANE) {
-            set_stat(
-                &mut plane.header,
-                START_TIME_STAT,
-                XStatValueOneof::Uint64Value(start_time_ns as u64),
-            );
+            set_stat(&mut plane.header, START_TIME_STAT, start.clone());
         }
     }
     Ok(planes)
