@@ -121,10 +121,6 @@ pub fn default_message<'py>(py: Python<'py>, message_type: &MessageType) -> PyRe
     to_python::message(py, View::new(default_instance(message_type).clone()))
 }
 
-fn target<'a>(object: &'a Bound<MessageOrBuilder>) -> PyResult<Target<'a>> {
-    Target::expect(object)
-}
-
 #[pymethods]
 impl MessageOrBuilder {
     /// Return the type's descriptor.
@@ -135,12 +131,12 @@ impl MessageOrBuilder {
 
     /// Return the type's descriptor.
     fn get_descriptor_for_type<'py>(slf: &Bound<'py, Self>) -> PyResult<Object<'py>> {
-        descriptor(slf.py(), target(slf)?.message_type())
+        descriptor(slf.py(), Target::expect(slf)?.message_type())
     }
 
     /// Return the type's message with no field set.
     fn get_default_instance_for_type<'py>(slf: &Bound<'py, Self>) -> PyResult<Object<'py>> {
-        default_message(slf.py(), target(slf)?.message_type())
+        default_message(slf.py(), Target::expect(slf)?.message_type())
     }
 
     /// Tell whether a field is set. One without presence is when it is not zero or empty.
@@ -172,7 +168,7 @@ impl MessageOrBuilder {
 
     /// Return the fields that are set, by descriptor, in the order of their numbers.
     fn get_all_fields<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyDict>> {
-        let (py, view) = (slf.py(), target(slf)?.snapshot());
+        let (py, view) = (slf.py(), Target::expect(slf)?.snapshot());
         let all = PyDict::new(py);
         let by_name = descriptor(py, view.message_type())?.getattr("fields_by_name")?;
         for (field, _) in view.present_fields() {
@@ -184,7 +180,7 @@ impl MessageOrBuilder {
 
     /// Return the name of the oneof's field that is set, or None.
     fn which_oneof(slf: &Bound<Self>, oneof: &Object) -> PyResult<Option<&'static str>> {
-        let target = target(slf)?;
+        let target = Target::expect(slf)?;
         let index = self::oneof(target.message_type(), oneof)?;
         Ok(target.read(|message| message.which_oneof(index)).map(|field| field.name))
     }
@@ -205,7 +201,7 @@ impl MessageOrBuilder {
 
     /// Return the fields that were parsed but are not in the schema.
     fn get_unknown_fields(slf: &Bound<Self>) -> PyResult<UnknownFieldSet> {
-        Ok(UnknownFieldSet(target(slf)?.read(|message| message.unknown().clone())))
+        Ok(UnknownFieldSet(Target::expect(slf)?.read(|message| message.unknown().clone())))
     }
 
     /// Return True: only a required field can be missing, and the schema has none.
@@ -224,6 +220,6 @@ impl MessageOrBuilder {
     }
 
     fn __repr__(slf: &Bound<Self>) -> PyResult<String> {
-        super::repr::of_message(slf.py(), target(slf)?)
+        super::repr::of_message(slf.py(), Target::expect(slf)?)
     }
 }

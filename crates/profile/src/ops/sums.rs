@@ -170,7 +170,7 @@ impl Query<'_> {
 
         if sums.is_empty() {
             self.note_no_ops();
-        } else if let Some(globs) = events.name.as_ref().filter(|_| !sums.is_empty()) {
+        } else if let Some(globs) = &events.name {
             let matches = matcher(globs);
             let is_chosen = |sum: &OpSum| sum.op.name.as_deref().is_some_and(&matches);
             if !sums.iter().any(is_chosen) {
