@@ -219,7 +219,8 @@ pub fn write_message(
     Output::new(file, compression)?.fill(py, |out| {
         let printed = match format {
             Format::Binary => {
-                let stripped = drop_unknown_fields.then(|| without_unknown(message)).flatten();
+                let stripped =
+                    drop_unknown_fields.then(|| without_unknown(message, true)).flatten();
                 return Ok(binary::encode(stripped.as_deref().unwrap_or(message)).write_to(out)?);
             }
             Format::Text => text::print(message, text),

@@ -142,18 +142,20 @@ fn write_canonical(bytes: &[u8], writer: &mut Writer) {
     }
 }
 
-/// A copy with no unknown field at any depth, or `None` if the message has none.
-pub fn without_unknown(message: &dyn Reflect) -> Option<Shared> {
-    strip(message, 0)
+/// A copy with no unknown field at any depth, or `None` if the message has none. What an `Any` holds
+/// is left alone, unless this `opens_any`.
+pub fn without_unknown(message: &dyn Reflect, opens_any: bool) -> Option<Shared> {
+    strip(message, opens_any, 0)
 }
 
-fn strip(message: &dyn Reflect, depth: u32) -> Option<Shared> {
+fn strip(message: &dyn Reflect, opens_any: bool, depth: u32) -> Option<Shared> {
     fn edit<'a>(copy: &'a mut Option<Shared>, message: &dyn Reflect) -> &'a mut dyn Reflect {
         unshare(copy.get_or_insert_with(|| message.share()))
     }
     let mut copy = None;
-    if let Some(packed) = message.downcast::<Any>()
-        && let Some(content) = any::open(packed, depth).and_then(|held| strip(&*held, depth + 1))
+    if let Some(packed) = message.downcast::<Any>().filter(|_| opens_any)
+        && let Some(content) =
+            any::open(packed, depth).and_then(|held| strip(&*held, true, depth + 1))
     {
         return Some(any::pack_as(&packed.type_url, &*content).share());
     }
@@ -161,7 +163,8 @@ fn strip(message: &dyn Reflect, depth: u32) -> Option<Shared> {
         *edit(&mut copy, message).unknown_mut() = Unknown::default();
     }
     for field in message.message_type().fields.iter().filter(|field| field.is_message()) {
-        let stripped = |value: ValueRef| strip(value.as_message()?, depth + field.levels());
+        let stripped =
+            |value: ValueRef| strip(value.as_message()?, opens_any, depth + field.levels());
         let mut strip_at = |slot: Slot, value: ValueRef| {
             if let Some(child) = stripped(value) {
                 element(edit(&mut copy, message), field, &slot).set(ValueRef::Message(&*child));

@@ -1,7 +1,7 @@
 //! Changes to messages and maps, and which handles each of them detaches.
 
-use tfmsg_messages::{FieldRef, Map, Reflect, Shared, Unknown, ValueRef};
-use tfmsg_messages::{default_instance, new_message, unshare};
+use tfmsg_messages::{FieldRef, Map, Reflect, Shared, ValueRef};
+use tfmsg_messages::{default_instance, new_message, unshare, without_unknown};
 use tfmsg_schema::Field;
 
 use super::forest::{Forest, NodeId, Slot};
@@ -27,30 +27,6 @@ pub fn outline(message: &dyn Reflect) -> Shared {
     copy
 }
 
-/// Nothing moves, so every handle stays. What an `Any` holds is left alone.
-pub fn discard_unknown(message: &mut dyn Reflect) {
-    if !message.unknown().is_empty() {
-        *message.unknown_mut() = Unknown::default();
-    }
-    for field in message.message_type().fields.iter().filter(|field| field.is_message()) {
-        match message.present(field) {
-            None | Some(FieldRef::Absent) => {}
-            Some(FieldRef::One(_)) => {
-                discard_unknown(message.field_mut(field.index).one().message_mut())
-            }
-            Some(FieldRef::List(_)) => {
-                let list = message.field_mut(field.index).list();
-                (0..list.len()).for_each(|at| discard_unknown(list.at_mut(at).message_mut()));
-            }
-            Some(FieldRef::Map(map)) => {
-                let keys: Vec<_> = map.entries().map(|(key, _)| key.to_key()).collect();
-                let map = message.field_mut(field.index).map();
-                keys.iter().for_each(|key| discard_unknown(map.entry(key.get()).message_mut()));
-            }
-        }
-    }
-}
-
 impl Forest {
     /// Sets a singular field that is no message.
     #[inline]
@@ -68,6 +44,13 @@ impl Forest {
             self.detach(child);
         }
         self.write(node).clear_field(field.index);
+    }
+
+    /// Nothing moves, so every handle stays.
+    pub fn discard_unknown(&mut self, node: NodeId) {
+        if let Some(stripped) = without_unknown(self.write(node), false) {
+            self.overwrite(node, stripped);
+        }
     }
 
     pub fn clear(&mut self, node: NodeId) {

@@ -240,7 +240,8 @@ impl Forest {
         reach(&self.nodes, &mut self.messages, node)
     }
 
-    /// Puts `message` in place of the node's own, whose present children must be detached.
+    /// Puts `message` in place of the node's own, whose present children must be detached,
+    /// unless it has the same slots.
     pub fn overwrite(&mut self, node: NodeId, message: Shared) {
         self.prepare(node);
         match &self.nodes[node].link {

@@ -242,7 +242,7 @@ impl MutableMessage {
 
     /// Drop the unknown fields, at every depth.
     fn DiscardUnknownFields(&self, py: Python) -> PyResult<()> {
-        self.0.get(py).edit(|forest, node| edits::discard_unknown(forest.write(node)))
+        self.0.get(py).edit(Forest::discard_unknown)
     }
 
     /// Raise NotImplementedError, as upb does. The immutable classes have `get_unknown_fields`.
