@@ -217,7 +217,7 @@ def test_a_share_above_one_gives_no_bound_and_names_the_peak(peaks, said):
 )
 def test_an_unknown_device_takes_the_users_peaks(stats):
     for space in on_gpu(A_DOT, stats=stats), carrying(space_of(line(op("op", 0, MS))), A_DOT):
-        with pytest.warns(UserWarning, match="peak_flops and peak_bandwidth"):
+        with pytest.warns(UserWarning, match="need both peak_flops and peak_bandwidth$"):
             assert [only_row(space)[column] for column in SHARES] == [None] * 3
         row = only_row(space, peak_flops=DOT_FLOPS * 2000, peak_bandwidth=DOT_BYTES * 4000)
         assert [row[column] for column in SHARES] == [0.5, 0.25, "compute"]
@@ -257,7 +257,7 @@ def test_the_command_takes_the_peaks(run):
     assert "bound_by" in out and "Peaks: 10.0 TFLOP/s and 2.00 TB/s" in out
     rows = json.loads(run("ops", "--roofline", SAMPLE, *peaks, "--format", "json")[1])
     assert rows == tfmsg.open_trace(SAMPLE).roofline(1e13, 2e12).to_pylist()
-    assert "--peak-flops" in run("ops", "--roofline", SAMPLE)[2]
+    assert "both --peak-flops and --peak-bandwidth" in run("ops", "--roofline", SAMPLE)[2]
 
 
 @pytest.mark.parametrize(
