@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::errors;
+use crate::{Object, errors};
 
 /// Bounds on what a reader accepts. Passing one raises `LimitError`.
 ///
@@ -22,6 +22,15 @@ pub struct Limits {
     max_decoded_bytes: Option<u64>,
 }
 
+/// For the stable ABI, pyo3 makes an `i128` with `>>`, which an object with only `__index__` lacks.
+fn whole(given: &Object) -> PyResult<i128> {
+    given.extract::<i64>().map(i128::from).or_else(|_| given.extract())
+}
+
+fn whole_or_none(given: &Object) -> PyResult<Option<i128>> {
+    (!given.is_none()).then(|| whole(given)).transpose()
+}
+
 fn size_bytes(name: &str, given: Option<i128>) -> PyResult<Option<u64>> {
     match given {
         Some(..0) => Err(errors::value(format!("{name} must not be negative"))),
@@ -34,9 +43,9 @@ impl Limits {
     #[new]
     #[pyo3(signature = (*, max_depth = 100, max_decompressed_bytes = None, max_decoded_bytes = None))]
     fn new(
-        max_depth: i128,
-        max_decompressed_bytes: Option<i128>,
-        max_decoded_bytes: Option<i128>,
+        #[pyo3(from_py_with = whole)] max_depth: i128,
+        #[pyo3(from_py_with = whole_or_none)] max_decompressed_bytes: Option<i128>,
+        #[pyo3(from_py_with = whole_or_none)] max_decoded_bytes: Option<i128>,
     ) -> PyResult<Self> {
         let greatest = tfmsg_wire::Limits::GREATEST_DEPTH;
         if !(1..=greatest.into()).contains(&max_depth) {

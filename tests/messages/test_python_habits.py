@@ -142,3 +142,13 @@ def test_types_are_found_by_name_and_by_package():
     assert tfmsg.message_type("xla.HloProto") is HloProto
     with pytest.raises(KeyError, match="XSpace"):
         tfmsg.message_type("tensorflow.profiler.XSpaec")
+
+
+def test_a_limit_may_be_any_object_with_an_index():
+    class Seven:
+        def __index__(self):
+            return 7
+
+    names = "max_depth", "max_decompressed_bytes", "max_decoded_bytes"
+    given = tfmsg.Limits(**dict.fromkeys(names, Seven()))
+    assert given == tfmsg.Limits(**dict.fromkeys(names, 7))
