@@ -10,12 +10,32 @@ from typing import NoReturn
 
 import tfmsg
 from tfmsg import _native
-from tfmsg._cli import streams, terminal, traces
+from tfmsg._cli import streams, terminal
 from tfmsg._storage.urls import redacted
 
 BAD_INPUT, BAD_USAGE, INTERRUPTED = 1, 2, 130
 # Their status is an answer, so they run to the end whether or not their output is read.
 _WITH_VERDICT = ("check", "debug", "diff")
+# The module of each command, in the order of the help.
+_MODULES = {
+    "diagnose": "diagnose",
+    "summary": "summary",
+    "top": "traces",
+    "ops": "ops",
+    "steps": "ops",
+    "memory": "efficiency",
+    "stat-names": "traces",
+    "diff": "diff",
+    "export": "traces",
+    "report": "traces",
+    "scalars": "records",
+    "index": "records",
+    "check": "files",
+    "convert": "files",
+    "show": "files",
+    "model": "model",
+    "debug": "debug",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -24,19 +44,20 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build_parser(command: str | None = None) -> argparse.ArgumentParser:
-    """For a command that reads a trace, the other commands are neither declared nor imported."""
+    """Given a command, the others are neither declared nor imported."""
     parser = _Parser(
         prog="tfmsg", description="Read TensorFlow's and JAX's files, without TensorFlow."
     )
     parser.add_argument("--version", action="version", version=f"tfmsg {tfmsg.__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    if command in traces.DECLARATIONS:
-        traces.DECLARATIONS[command](commands)
-    else:
-        from tfmsg._cli import files, records
-
-        for group in (traces, records, files):
-            group.add_commands(commands)
+    for name in [command] if command in _MODULES else _MODULES:
+        module = __import__(f"tfmsg._cli.{_MODULES[name]}", fromlist=["_"])
+        run, declared = getattr(module, name.replace("-", "_"))
+        summary = run.__doc__ or ""
+        own = commands.add_parser(name, help=summary.partition("\n")[0], description=summary)
+        own.set_defaults(command=run)
+        for add_to in declared:
+            add_to(own)
     return parser
 
 

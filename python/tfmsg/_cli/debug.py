@@ -1,12 +1,17 @@
-"""Lays out `tfmsg debug`."""
+"""`tfmsg debug`."""
 
+import argparse
 import itertools
 import re
+import warnings
 from traceback import FrameSummary
 
+from tfmsg._cli import options
+from tfmsg._cli.options import command, flag, option
 from tfmsg._cli.terminal import print_line, say
-from tfmsg._models.debug_dump import DebugDump
+from tfmsg._models.debug_dump import open_dump
 from tfmsg._models.debug_worker import BadTensor
+from tfmsg._storage import locate
 
 CANNOT_TELL, FOUND = 1, 3
 # Installed packages, the standard library, and the files that AutoGraph writes.
@@ -48,9 +53,19 @@ def _print_traceback(tensor: BadTensor, all_frames: bool) -> None:
     print_line(f"{tensor.op_type} ({where}): {output} has {_contents(tensor)}")
 
 
-def show_dump(dump: DebugDump, run: str | None, limit: int | None, all_frames: bool) -> int:
-    """`run` is the one that was asked for, if any."""
-    bad, gaps = dump.bad_tensors(), dump.gaps
+@command(
+    option("path", help="the folder given to enable_dump_debug_info"),
+    option("--run", help="only the workers with this run id (default: all)"),
+    options.limit_option("how many bad tensors; 0 is all (default: 1)", default=1),
+    flag("--all-frames", "show the frames of libraries too"),
+    *options.LIMITS,
+)
+def debug(arguments: argparse.Namespace) -> int:
+    """Find the first op that made a NaN or an infinity in a debug dump."""
+    run, limit = arguments.run, arguments.limit or None
+    with warnings.catch_warnings(action="ignore"):  # The dump's gaps are printed in their place.
+        dump = open_dump(locate(arguments.path), run, options.limits(arguments), goes_on=True)
+        bad, gaps = dump.bad_tensors(), dump.gaps
     for gap in gaps:
         say(gap)
     unread = [other for other in dump.runs if run not in (None, other)]
@@ -71,5 +86,5 @@ def show_dump(dump: DebugDump, run: str | None, limit: int | None, all_frames: b
         print_line()
         if len(dump.workers) > 1:
             print_line(f"Worker:   {tensor.worker}")
-        _print_traceback(tensor, all_frames)
+        _print_traceback(tensor, arguments.all_frames)
     return FOUND

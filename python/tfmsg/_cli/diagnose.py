@@ -1,4 +1,4 @@
-"""Lays out `tfmsg diagnose`."""
+"""`tfmsg diagnose`."""
 
 from __future__ import annotations
 
@@ -71,8 +71,10 @@ def _print_costliest(trace: Trace, filters: Filters) -> None:
             printed = True
 
 
-def show(trace: Trace, arguments: argparse.Namespace) -> None:
-    filters = options.filters(arguments)
+@options.command(*options.TRACE, *options.OUTPUT)
+def diagnose(arguments: argparse.Namespace) -> None:
+    """Say why the steps are slow, where in the code, and what to try."""
+    trace, filters = options.open_trace(arguments, arguments.trace), options.filters(arguments)
     verdict = opened(trace).native.table("verdict", checked(filters), {})
     verdicts = verdict.rows(None)
     if not options.is_for_people(arguments):

@@ -1,4 +1,4 @@
-"""Lays out `tfmsg diff`, and gives its gate's status."""
+"""`tfmsg diff`, and its gate's status."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from typing import Any
 
 from tfmsg._cli import options, terminal
 from tfmsg._cli.ops import remark
+from tfmsg._cli.options import command, option
 from tfmsg._digests import describe_change, percent_change
 from tfmsg._display import duration, filled, told_apart
 from tfmsg._errors import Error
 from tfmsg._storage.urls import redacted
-from tfmsg._traces.trace import Trace, opened
+from tfmsg._traces.trace import opened
 
 TOO_SLOW = 3
 _SCOPES_SHOWN = 5
@@ -38,7 +39,35 @@ def _is_page(arguments: argparse.Namespace) -> bool:
     return not arguments.format and (arguments.output or "").lower().endswith((".html", ".htm"))
 
 
-def show_diff(before: Trace, after: Trace, arguments: argparse.Namespace) -> int:
+@command(
+    option("before", help="a trace file or directory"),
+    option("after"),
+    *options.GROUPING,
+    option(
+        "--per-step",
+        action=argparse.BooleanOptionalAction,
+        help="compare means over steps (default: when both traces have steps)",
+    ),
+    option(
+        "--fail-above",
+        type=options.percent,
+        metavar="PERCENT",
+        help="exit with status 3 if the time grew by more than this",
+    ),
+    option(
+        "--metric",
+        choices=["step", "ops"],
+        help="the time to gate (default: step, if both traces have steps and there is no --name)",
+    ),
+    options.LIMIT,
+    options.FILTERS,
+    options.TRACE_READING,
+    *options.OUTPUT,
+)
+def diff(arguments: argparse.Namespace) -> int:
+    """Compare the steps, scopes and ops of two traces."""
+    before = options.open_trace(arguments, [arguments.before])
+    after = options.open_trace(arguments, [arguments.after])
     filters, limit, by = options.filters(arguments), options.limit(arguments), arguments.by
     if arguments.metric and arguments.fail_above is None:
         raise ValueError("--metric chooses what --fail-above gates, so give that too")

@@ -1,4 +1,4 @@
-"""Lays out `tfmsg ops --roofline`, `tfmsg ops --kernels` and `tfmsg memory`."""
+"""`tfmsg memory`, and the layout of `tfmsg ops --roofline` and `--kernels`."""
 
 from __future__ import annotations
 
@@ -89,7 +89,19 @@ def _print_program(trace: Trace, filters: Filters, key: str, most: int | None) -
         _print_holders("By scope:", "scope", scopes, most)
 
 
-def show_memory(trace: Trace, arguments: argparse.Namespace) -> None:
+@options.command(
+    *options.TRACE,
+    options.option(
+        "--program", metavar="KEY", help="the buffers at this program's peak, such as 'jit_f(7)'"
+    ),
+    options.limit_option(
+        "how many rows of each printed list; 0 is all (default: 5, or 20 with --program)"
+    ),
+    *options.OUTPUT,
+)
+def memory(arguments: argparse.Namespace) -> None:
+    """Show each device's peak of memory against its capacity, and what was alive then."""
+    trace = options.open_trace(arguments, arguments.trace)
     filters, key, limit = options.filters(arguments), arguments.program, arguments.limit
     most, format, output = options.limit(arguments), arguments.format, arguments.output
     if key is not None:

@@ -1,12 +1,16 @@
-"""Lays out `tfmsg model`."""
+"""`tfmsg model`."""
 
+import argparse
 import json
 import textwrap
 from typing import Any
 
+from tfmsg._cli import options
+from tfmsg._cli.options import command, option
 from tfmsg._cli.terminal import print_line
 from tfmsg._display import aligned, safe
-from tfmsg._models.saved_model import Asset, Model
+from tfmsg._models.saved_model import Asset, Model, open_all, open_saved_model
+from tfmsg._storage import locate
 from tfmsg.protos.tensorflow import TensorInfo
 
 _DTYPE_NAMES = {"float": "float32", "double": "float64", "half": "float16"}
@@ -71,9 +75,22 @@ def _print_signature(name: str, signature: dict[str, Any]) -> None:
         print_line(f"    {line}")
 
 
-def show_models(models: list[Model], as_json: bool) -> None:
+@command(
+    option("path", help="a SavedModel's folder, or its saved_model.pb or .pbtxt"),
+    option(
+        "--tags", action="append", metavar="TAG", help="one tag set, with commas (default: all)"
+    ),
+    option("--format", choices=["text", "json"], default="text"),
+    *options.LIMITS,
+)
+def model(arguments: argparse.Namespace) -> None:
+    """Show a SavedModel's tags, signatures, ops and assets."""
+    path, tags, limits = locate(arguments.path), arguments.tags, options.limits(arguments)
+    models = (
+        [open_saved_model(arguments.path, tags, limits=limits)] if tags else open_all(path, limits)
+    )
     described = list(map(_describe, models))
-    if as_json:
+    if arguments.format == "json":
         print(json.dumps(described, indent=2))
         return
     for index, model in enumerate(described):

@@ -1,10 +1,11 @@
-"""Lays out `tfmsg ops` and `tfmsg steps`."""
+"""`tfmsg ops` and `tfmsg steps`."""
 
 from __future__ import annotations
 
 import argparse
 
-from tfmsg._cli import options, terminal
+from tfmsg._cli import efficiency, options, terminal
+from tfmsg._cli.options import command, flag
 from tfmsg._digests import describe_placement, describe_steps
 from tfmsg._display import Rows, filled, told_apart
 from tfmsg._traces.filters import Filters
@@ -29,7 +30,7 @@ def print_ops(rows: Rows, figures: list[str], leading: list[str] | None = None) 
     terminal.print_rows(filled([*names, *figures], rows), rows)
 
 
-def show_ops(trace: Trace, arguments: argparse.Namespace) -> None:
+def _show_ops(trace: Trace, arguments: argparse.Namespace) -> None:
     filters, limit, by = options.filters(arguments), options.limit(arguments), arguments.by
     if arguments.per_step and by != "op":
         raise ValueError(f"--per-step is for ops; with --by {by}, choose one step with --step")
@@ -57,8 +58,37 @@ def show_ops(trace: Trace, arguments: argparse.Namespace) -> None:
         _remark_on_placement(trace, filters, arguments)
 
 
-def show_steps(trace: Trace, arguments: argparse.Namespace) -> None:
-    filters = options.filters(arguments)
+def _add_views(parser: argparse.ArgumentParser) -> None:
+    views = parser.add_mutually_exclusive_group()
+    flag("--roofline", "each op's FLOP/s and bytes/s, against the peaks")(views)
+    flag("--kernels", "a GPU's kernels, and how they were launched")(views)
+
+
+@command(
+    *options.TRACE,
+    *options.GROUPING,
+    options.LIMIT,
+    flag("--per-step", "split by the step that launched each op"),
+    _add_views,
+    *options.PEAKS,
+    *options.OUTPUT,
+)
+def ops(arguments: argparse.Namespace) -> None:
+    """Show where the time went, by op, scope, source line or kernel, or against the roofline."""
+    show = _show_ops
+    if not arguments.roofline and (arguments.peak_flops, arguments.peak_bandwidth) != (None, None):
+        raise ValueError("--peak-flops and --peak-bandwidth are for --roofline")
+    if arguments.roofline or arguments.kernels:
+        if arguments.per_step or arguments.by != "op" or arguments.depth is not None:
+            raise ValueError("--by, --depth and --per-step are not for --roofline or --kernels")
+        show = efficiency.show_roofline if arguments.roofline else efficiency.show_kernels
+    show(options.open_trace(arguments, arguments.trace), arguments)
+
+
+@command(*options.TRACE, *options.OUTPUT)
+def steps(arguments: argparse.Namespace) -> None:
+    """Show each step's time and where it went."""
+    trace, filters = options.open_trace(arguments, arguments.trace), options.filters(arguments)
     of_ops: Filters = {**filters, "line": None, "name": None}
     table = trace.steps(**filters)
     summary = opened(trace).rows("step_summary", filters)

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""How a command declares its options, and the options that several share."""
 
 from __future__ import annotations
 
@@ -6,31 +6,43 @@ import argparse
 import re
 import sys
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import tfmsg
 from tfmsg._cli import terminal
 from tfmsg._storage import refuse_input
-from tfmsg._traces.filters import Filters
+from tfmsg._traces.filters import GLOBS, NUMBERS, Filters
 from tfmsg._traces.trace import opened
 
-Commands: TypeAlias = "argparse._SubParsersAction[Any]"  # noqa: SLF001
+# Adds itself to a parser, or to a group of one.
+Option: TypeAlias = Callable[[Any], object]
+Run: TypeAlias = Callable[[argparse.Namespace], int | None]
 
 _PS_DIGITS = {"ps": 0, "ns": 3, "us": 6, "µs": 6, "μs": 6, "ms": 9, "s": 12}
 ROWS_SHOWN = 20
 _RUNS_NAMED = 20
 
 
-def add_command(
-    commands: Commands, run: Callable[[argparse.Namespace], int | None]
-) -> argparse.ArgumentParser:
-    """A command with the name and the docstring of the function that runs it."""
-    summary = run.__doc__ or ""
-    parser: argparse.ArgumentParser = commands.add_parser(
-        run.__name__.replace("_", "-"), help=summary.partition("\n")[0], description=summary
-    )
-    parser.set_defaults(command=run)
-    return parser
+def command(*declared: Option) -> Callable[[Run], tuple[Run, tuple[Option, ...]]]:
+    """Makes a function a command with these options. Its docstring is the command's help."""
+    return lambda run: (run, declared)
+
+
+def option(*flags: str, **settings: Any) -> Option:
+    return lambda parser: parser.add_argument(*flags, **settings)
+
+
+def flag(name: str, help: str) -> Option:
+    return option(name, action="store_true", help=help)
+
+
+def group(title: str, *members: Option, description: str | None = None) -> Option:
+    def add_to(parser: argparse.ArgumentParser) -> None:
+        section = parser.add_argument_group(title, description)
+        for member in members:
+            member(section)
+
+    return add_to
 
 
 def count(text: str) -> int:
@@ -63,26 +75,87 @@ def _time_ps(text: str) -> int:
     return round(Decimal(found[1]).scaleb(_PS_DIGITS.get(found[2], 0)))
 
 
-def add_output(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+def output_option(help: str, **settings: Any) -> Option:
+    return option("-o", "--output", metavar="FILE", help=help, **settings)
+
+
+def limit_option(help: str, default: int | None = None) -> Option:
+    return option("-n", "--limit", type=count, default=default, metavar="N", help=help)
+
+
+def count_option(name: str, help: str, default: int | None = None) -> Option:
+    return option(name, type=count, default=default, metavar="N", help=help)
+
+
+OUTPUT = (
+    option(
         "--format",
         choices=["table", "csv", "json", "jsonl"],
         help="default: table; CSV and JSON have times in picoseconds",
-    )
-    parser.add_argument(
-        "-o",
-        "--output",
-        metavar="FILE",
-        help="write to this file, in the format that its name implies",
-    )
-
-
-def add_limit(
-    parser: argparse.ArgumentParser,
-    help: str = f"how many rows; 0 is all (default: {ROWS_SHOWN} in a table, else all)",
-    default: int | None = None,
-) -> None:
-    parser.add_argument("-n", "--limit", type=count, default=default, metavar="N", help=help)
+    ),
+    output_option("write to this file, in the format that its name implies"),
+)
+LIMIT = limit_option(f"how many rows; 0 is all (default: {ROWS_SHOWN} in a table, else all)")
+ON_ERROR = option(
+    "--on-error",
+    choices=["raise", "skip"],
+    default="raise",
+    help="skip goes on at the next good record",
+)
+LIMITS = (
+    count_option("--max-decompressed-bytes", "how far compressed input may inflate"),
+    count_option("--max-decoded-bytes", "how much memory may be built from the input"),
+    count_option("--max-depth", "how deep messages may nest", default=100),
+)
+READING = (
+    option(
+        "--compression",
+        choices=["none", "gzip", "zlib"],
+        help="of the input (default: told from its content)",
+    ),
+    *LIMITS,
+)
+FILTERS = group(
+    "filters",
+    *(option(f"--{name}", action="append", metavar="GLOB") for name in GLOBS),
+    option(
+        "--start",
+        type=_time_ps,
+        dest="start_ps",
+        metavar="TIME",
+        help="from the trace's start, such as 1.5s or 20ms",
+    ),
+    option("--end", type=_time_ps, dest="end_ps", metavar="TIME"),
+    option("--start-ps", type=int, metavar="N", help="--start, in picoseconds"),
+    option("--end-ps", type=int, metavar="N"),
+    option("--step", type=int, metavar="N", help="this step's time, and the ops that it launched"),
+    description="A GLOB has * and ?, and may be given again.",
+)
+TRACE_READING = group(
+    "reading",
+    option("--run", help="the run in a log directory (default: the newest)"),
+    flag("--salvage", "read what is left of a cut trace"),
+    count_option("--threads", "default: all cores"),
+    *READING,
+)
+TRACE = (
+    option(
+        "trace",
+        nargs="+",
+        help="an .xplane.pb or .xplane.riegeli file for each host, a run or log directory, "
+        "or - for standard input",
+    ),
+    FILTERS,
+    TRACE_READING,
+)
+GROUPING = (
+    option("--by", choices=["op", "scope", "source"], default="op", help="default: op"),
+    count_option("--depth", "how many levels of scopes"),
+)
+PEAKS = tuple(
+    option(f"--peak-{name}", type=float, metavar="N", help=f"for the roofline: the device's {what}")
+    for name, what in (("flops", "FLOP/s, such as 2e12"), ("bandwidth", "bytes/s, such as 5e10"))
+)
 
 
 def limit(arguments: argparse.Namespace) -> int | None:
@@ -97,35 +170,6 @@ def note_default_limit(arguments: argparse.Namespace, shown: int) -> None:
         print(f"(the first {shown} rows; -n 0 shows all)")
 
 
-def add_reading(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
-        "--compression",
-        choices=["none", "gzip", "zlib"],
-        help="of the input (default: told from its content)",
-    )
-    add_limits(parser)
-
-
-def add_on_error(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
-        "--on-error",
-        choices=["raise", "skip"],
-        default="raise",
-        help="skip goes on at the next good record",
-    )
-
-
-def add_limits(parser: argparse._ActionsContainer) -> None:
-    for flag, help in [
-        ("--max-decompressed-bytes", "how far compressed input may inflate"),
-        ("--max-decoded-bytes", "how much memory may be built from the input"),
-    ]:
-        parser.add_argument(flag, type=count, metavar="N", help=help)
-    parser.add_argument(
-        "--max-depth", type=count, default=100, metavar="N", help="how deep messages may nest"
-    )
-
-
 def limits(arguments: argparse.Namespace) -> tfmsg.Limits:
     return tfmsg.Limits(
         max_depth=arguments.max_depth,
@@ -134,41 +178,8 @@ def limits(arguments: argparse.Namespace) -> tfmsg.Limits:
     )
 
 
-def add_trace_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("filters", "A GLOB has * and ?, and may be given again.")
-    for name in ("host", "plane", "line", "name"):
-        group.add_argument(f"--{name}", action="append", metavar="GLOB")
-    group.add_argument(
-        "--start",
-        type=_time_ps,
-        metavar="TIME",
-        help="from the trace's start, such as 1.5s or 20ms",
-    )
-    group.add_argument("--end", type=_time_ps, metavar="TIME")
-    group.add_argument(
-        "--start-ps", type=int, dest="start", metavar="N", help="--start, in picoseconds"
-    )
-    group.add_argument("--end-ps", type=int, dest="end", metavar="N")
-    group.add_argument(
-        "--step", type=int, metavar="N", help="this step's time, and the ops that it launched"
-    )
-    group = parser.add_argument_group("reading")
-    group.add_argument("--run", help="the run in a log directory (default: the newest)")
-    group.add_argument("--salvage", action="store_true", help="read what is left of a cut trace")
-    group.add_argument("--threads", type=count, metavar="N", help="default: all cores")
-    add_reading(group)
-
-
 def filters(arguments: argparse.Namespace) -> Filters:
-    return {
-        "host": arguments.host,
-        "plane": arguments.plane,
-        "line": arguments.line,
-        "name": arguments.name,
-        "start_ps": arguments.start,
-        "end_ps": arguments.end,
-        "step": arguments.step,
-    }
+    return cast(Filters, {key: getattr(arguments, key) for key in (*GLOBS, *NUMBERS)})
 
 
 def open_trace(

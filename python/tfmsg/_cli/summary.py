@@ -1,4 +1,4 @@
-"""Lays out `tfmsg summary`."""
+"""`tfmsg summary`."""
 
 import argparse
 import datetime
@@ -10,14 +10,17 @@ from tfmsg._digests import describe_steps, describe_verdict
 from tfmsg._display import duration
 from tfmsg._table import Table
 from tfmsg._traces.filters import checked
-from tfmsg._traces.trace import Trace, opened
+from tfmsg._traces.trace import opened
 
 _ROWS_SHOWN = 40
 _OPS_SHOWN = 5
 _FINDINGS_SHOWN = 3
 
 
-def show(trace: Trace, arguments: argparse.Namespace) -> None:
+@options.command(*options.TRACE, *options.OUTPUT)
+def summary(arguments: argparse.Namespace) -> None:
+    """Show a trace's verdict, hosts, step time, top ops, planes and lines."""
+    trace = options.open_trace(arguments, arguments.trace, with_problems=False)
     filters = options.filters(arguments)
     problems = [f"Profiler error: {text}" for text in trace.errors]
     problems += [f"Profiler warning: {text}" for text in trace.warnings]

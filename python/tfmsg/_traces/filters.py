@@ -18,17 +18,15 @@ class Filters(TypedDict, total=False):
     step: int | None
 
 
-_GLOBS = ("host", "plane", "line", "name")
-_NUMBERS = ("start_ps", "end_ps", "step")
+GLOBS = ("host", "plane", "line", "name")
+NUMBERS = ("start_ps", "end_ps", "step")
 
 
 def checked(filters: Mapping[str, object]) -> dict[str, object]:
     """Every filter, in the form that the native module takes."""
-    for unknown in filters.keys() - {*_GLOBS, *_NUMBERS}:
+    for unknown in filters.keys() - {*GLOBS, *NUMBERS}:
         raise TypeError(
-            f"unexpected keyword {unknown!r}; the filters are {', '.join(_GLOBS + _NUMBERS)}"
+            f"unexpected keyword {unknown!r}; the filters are {', '.join(GLOBS + NUMBERS)}"
         )
-    globs = {
-        key: None if filters.get(key) is None else strings(key, filters[key]) for key in _GLOBS
-    }
-    return {**globs, **{key: integer(key, filters.get(key)) for key in _NUMBERS}}
+    globs = {key: None if filters.get(key) is None else strings(key, filters[key]) for key in GLOBS}
+    return {**globs, **{key: integer(key, filters.get(key)) for key in NUMBERS}}
