@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import contextlib
 import errno
 import os
 from collections.abc import Hashable, Iterable, Mapping
@@ -95,10 +94,6 @@ class Location(abc.ABC):
         self._status = Status("file", size_bytes, version)
         return self
 
-    def check_unchanged(self) -> None:
-        """Raise if the file has been replaced."""
-        self.open()
-
     def release(self) -> None:
         """Let go of any copy of the file's bytes."""
         self._spool = None
@@ -159,17 +154,3 @@ class Location(abc.ABC):
 
     def __repr__(self) -> str:
         return f"Location({self.name!r})"
-
-
-def refuse_input(output: Path | None, inputs: Iterable[Location]) -> None:
-    """Raise if writing `output` would destroy one of `inputs`, by whatever path or link."""
-    if output is None or not os.path.isfile(output):
-        return
-    written = os.stat(output)
-    for location in inputs:
-        with contextlib.suppress(FileNotFoundError):
-            if (read := location.on_disk) and os.path.samestat(read, written):
-                same = "" if location.name == as_text(output) else f" {location.name}"
-                raise ValueError(
-                    f"{as_text(output)}: the output is the input{same}; choose another name"
-                )

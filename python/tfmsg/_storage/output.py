@@ -10,8 +10,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 
 from tfmsg._extras import need
-from tfmsg._storage import location
-from tfmsg._storage.location import Location, Path, StorageOptions
+from tfmsg._storage.location import Location, Path, StorageOptions, as_text
 from tfmsg._storage.uploads import Upload
 from tfmsg._storage.urls import is_url, redacted, split_chain
 
@@ -38,12 +37,17 @@ def _plain(path: Path) -> str:
 
 
 def refuse_input(output: Path | None, inputs: Iterable[Location]) -> None:
-    """Raise if writing the path or URL `output` would destroy one of `inputs`."""
+    """Raise if writing `output` would destroy one of `inputs`, by whatever path, link or URL."""
     path = "" if output is None else _plain(output)
-    if not is_url(path):
-        location.refuse_input(path, inputs)
-    elif any(f"::{file.address}".endswith(f"::{path}") for file in inputs):
-        raise ValueError(f"{redacted(path)}: the output is an input; choose another name")
+    if is_url(path):
+        if any(f"::{file.address}".endswith(f"::{path}") for file in inputs):
+            raise ValueError(f"{redacted(path)}: the output is an input; choose another name")
+    elif os.path.isfile(path):
+        written, name = os.stat(path), as_text(path)
+        for file in inputs:
+            if (read := file.on_disk) and os.path.samestat(read, written):
+                same = "" if file.name == name else f" {file.name}"
+                raise ValueError(f"{name}: the output is the input{same}; choose another name")
 
 
 def refuse_message_name(path: Path) -> None:
@@ -160,20 +164,27 @@ def scratch_file(output: Path) -> Iterator[str]:
     """A private, empty file for as long as the block: beside a path, or in TMPDIR for a URL."""
     import tempfile
 
-    output, process = _plain(output), os.getpid()
-    folder = tempfile.gettempdir() if is_url(output) else os.path.dirname(os.path.abspath(output))
-    scratch = os.path.join(folder, f".tfmsg.{os.urandom(6).hex()}.tmp")
+    if is_url(output := _plain(output)):
+        folder = tempfile.gettempdir()
+        shown = f"the temporary folder {folder} (TMPDIR)"
+    else:
+        folder, shown = os.path.dirname(os.path.abspath(output)), output
+    with _temporary(folder, "tfmsg", shown) as scratch:
+        os.close(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+        yield scratch
+
+
+@contextlib.contextmanager
+def _temporary(folder: str, stem: str, shown: str) -> Iterator[str]:
+    """A new hidden name, whose file is gone after the block. Errors call it `shown`."""
+    path, process = os.path.join(folder, f".{stem}.{os.urandom(6).hex()}.tmp"), os.getpid()
     try:
-        with _naming(
-            f"the temporary folder {folder} (TMPDIR)" if is_url(output) else output, scratch
-        ):
-            with _opened(scratch, "x", 0o600):
-                pass
-            yield scratch
+        with _naming(shown, path):
+            yield path
     finally:
         if os.getpid() == process:
             with contextlib.suppress(OSError):
-                os.unlink(scratch)
+                os.unlink(path)
 
 
 @contextlib.contextmanager
@@ -198,20 +209,14 @@ def _refuse_read_only(path: str, old: os.stat_result | None) -> None:
 @contextlib.contextmanager
 def _replacing(path: str, old: os.stat_result | None) -> Iterator[io.BufferedWriter]:
     _refuse_read_only(path, old)
-    target, process = os.path.realpath(path), os.getpid()
+    target = os.path.realpath(path)
     folder, name = os.path.split(target)
-    temporary = os.path.join(folder, f".{name[:50]}.{os.urandom(6).hex()}.tmp")
-    try:
-        with _naming(path, temporary):
-            with _opened(temporary, "x", 0o600 if old else 0o666) as file:
-                can_stand_in = old is None or _take_after(file.fileno(), old)
-                yield file
-            is_copied = not can_stand_in and os.path.exists(target)
-            (_copy_over if is_copied else os.replace)(temporary, target)
-    finally:
-        if os.getpid() == process:
-            with contextlib.suppress(OSError):
-                os.unlink(temporary)
+    with _temporary(folder, name[:50], path) as temporary:
+        with _opened(temporary, "x", 0o600 if old else 0o666) as file:
+            can_stand_in = old is None or _take_after(file.fileno(), old)
+            yield file
+        is_copied = not can_stand_in and os.path.exists(target)
+        (_copy_over if is_copied else os.replace)(temporary, target)
 
 
 def _take_after(descriptor: int, old: os.stat_result) -> bool:

@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 from tfmsg import _native
-from tfmsg._errors import Error, LimitError
+from tfmsg._errors import LimitError
 from tfmsg._storage.caches import Cache
 from tfmsg._storage.location import Location, Status, as_text
-from tfmsg._storage.urls import redacted
+from tfmsg._storage.urls import naming, redacted
 
 # What a location has learnt of its own file, and so does not pass on to another.
 _LEARNT = ("_status", "is_listed_as_folder", "_has_ranges", "_spool", "_locks", "listing")
@@ -71,24 +71,8 @@ class Remote(Location):
     def join(self, *names: str) -> Self:
         return self.at(posixpath.join(self.given_path, *names))
 
-    @contextlib.contextmanager
-    def _naming(self) -> Iterator[None]:
-        """Raise a store's failure, whatever its class, as an OSError that shows no secret."""
-        try:
-            yield
-        except (ImportError, MemoryError, Error):
-            raise
-        except Exception as error:
-            if isinstance(error, OSError) and error.errno and error.filename:
-                code, text, name = error.errno, str(error.strerror), redacted(str(error.filename))
-                name = name if "://" in name or "TMPDIR" in name else self.name
-            elif isinstance(error, FileNotFoundError):
-                code, text, name = errno.ENOENT, os.strerror(errno.ENOENT), self.name
-            else:
-                code = errno.EACCES if isinstance(error, PermissionError) else errno.EIO
-                text, name = f"{type(error).__name__}: {error}", self.name
-            # The cause would print the whole URL in the traceback.
-            raise OSError(code, redacted(text.replace(self._url, self.name)), name) from None
+    def _naming(self) -> contextlib.AbstractContextManager[None]:
+        return naming(self._url, self.name)
 
     @abc.abstractmethod
     def _fetch(self, start: int, end: int, may_grow: bool) -> Iterable[bytes] | None:
@@ -104,9 +88,6 @@ class Remote(Location):
             return
         if now[:3] != then[:3]:
             raise self._changed()
-
-    def check_unchanged(self) -> None:
-        self._check(self.describe(), may_grow=False)
 
     def _changed(self) -> OSError:
         return OSError(errno.EIO, "The file changed after it was first opened", self.name)

@@ -1,19 +1,18 @@
 """Outputs behind URLs. Each is written to a temporary file, and uploaded once it is whole."""
 
-import contextlib
 import errno
+import functools
 import sys
-from collections.abc import Iterator
-from typing import Any
 
 from tfmsg._extras import need
 from tfmsg._storage.location import StorageOptions
-from tfmsg._storage.urls import is_http, redacted, split_chain
+from tfmsg._storage.urls import is_http, naming, redacted, split_chain
 
 
 class Upload:
     def __init__(self, url: str, storage_options: StorageOptions) -> None:
-        self._url, self.name = url, redacted(url)
+        self.name = redacted(url)
+        self._naming = functools.partial(naming, url, self.name, is_output=True)
         protocol, path, rest = split_chain(url)
         if is_http(url) or rest or protocol in ("zip", "tar"):
             raise ValueError(
@@ -22,24 +21,8 @@ class Upload:
         if path.endswith("/") or not path:
             raise OSError(errno.EISDIR, "This names a directory, not a file", self.name)
         with self._naming():
-            found = need("fsspec.core", "remote").url_to_fs(url, **(storage_options or {}))
-        self._filesystem: Any = found[0]
-        self._path: str = found[1]
-
-    @contextlib.contextmanager
-    def _naming(self) -> Iterator[None]:
-        """Raise a store's failure, whatever its class, as an OSError that shows no secret."""
-        try:
-            yield
-        except (ImportError, MemoryError):
-            raise
-        except Exception as error:
-            codes: dict[type, int] = {
-                FileNotFoundError: errno.ENOENT,
-                PermissionError: errno.EACCES,
-            }
-            text = redacted(f"{type(error).__name__}: {error}".replace(self._url, self.name))
-            raise OSError(codes.get(type(error), errno.EIO), text, self.name) from None
+            resolve = need("fsspec.core", "remote").url_to_fs
+            self._filesystem, self._path = resolve(url, **(storage_options or {}))
 
     def put(self, finished: str) -> None:
         """An object store shows nothing of an upload until it is complete."""

@@ -1,6 +1,12 @@
 """The text of fsspec's URLs: the links of a chain, and what of them may be shown."""
 
+import contextlib
+import errno
+import os
 import re
+from collections.abc import Iterator
+
+from tfmsg._errors import Error
 
 # A protocol, after any that fsspec chains before it. One letter would be a Windows drive.
 _URL = r"(\w+::)*[A-Za-z][\w+.-]+://"
@@ -37,3 +43,24 @@ def redacted(text: str) -> str:
     if is_url(text) and (query := re.search(r"(?i:https?://[^?#]*)(?=[?#])", text)):
         return text[: query.end()]  # One URL, which may hold spaces.
     return re.sub(_QUERY, lambda found: found[1] or "", text)
+
+
+@contextlib.contextmanager
+def naming(url: str, name: str, *, is_output: bool = False) -> Iterator[None]:
+    """Raise a store's failure, whatever its class, as an OSError that shows no secret."""
+    try:
+        yield
+    except (ImportError, MemoryError, Error):
+        raise
+    except Exception as error:
+        text, place = f"{type(error).__name__}: {error}", name
+        if isinstance(error, OSError) and error.errno and error.filename:
+            code, text, own = error.errno, str(error.strerror), redacted(str(error.filename))
+            place = own if "://" in own or "TMPDIR" in own else name
+        elif isinstance(error, FileNotFoundError):
+            # For an output, only the store's words tell what is missing, such as the bucket.
+            code, text = errno.ENOENT, text if is_output else os.strerror(errno.ENOENT)
+        else:
+            code = errno.EACCES if isinstance(error, PermissionError) else errno.EIO
+        # The cause would print the whole URL in the traceback.
+        raise OSError(code, redacted(text.replace(url, name)), place) from None
