@@ -13,7 +13,7 @@ from tfmsg._cli import options, terminal
 from tfmsg._cli.ops import PARTS, remark
 from tfmsg._digests import describe_steps, describe_verdict
 from tfmsg._display import Rows, duration
-from tfmsg._traces.filters import Filters, checked
+from tfmsg._traces.filters import Filters
 from tfmsg._traces.trace import Trace, opened
 
 _MARKS = dict(zip(PARTS, "#=+ci.", strict=True))
@@ -75,14 +75,14 @@ def _print_costliest(trace: Trace, filters: Filters) -> None:
 def diagnose(arguments: argparse.Namespace) -> None:
     """Say why the steps are slow, where in the code, and what to try."""
     trace, filters = options.open_trace(arguments, arguments.trace), options.filters(arguments)
-    verdict = opened(trace).native.table("verdict", checked(filters), {})
+    verdict = opened(trace).table("verdict", filters)
     verdicts = verdict.rows(None)
     if not options.is_for_people(arguments):
         if verdicts:
             remark(arguments, f"Verdict: {describe_verdict(verdicts[0])}")
         terminal.emit(trace.diagnose(**filters), arguments.format, arguments.output)
         return
-    findings = opened(trace).native.table("diagnose", checked(filters), {})
+    findings = opened(trace).table("diagnose", filters)
     steps = opened(trace).rows("step_summary", filters | {"line": None, "name": None})
     said = (
         describe_verdict(verdicts[0])

@@ -7,7 +7,7 @@ from warnings import warn
 
 from tfmsg._cli import options, terminal
 from tfmsg._display import Rows, filled, scaled, size, told_apart
-from tfmsg._traces.filters import Filters, checked
+from tfmsg._traces.filters import Filters
 from tfmsg._traces.trace import Trace, opened
 
 _HOLDERS_SHOWN = 5
@@ -108,10 +108,7 @@ def memory(arguments: argparse.Namespace) -> None:
         if options.is_for_people(arguments):
             return _print_program(trace, filters, key, most)
         return terminal.emit(trace.peak_buffers(key, host=filters["host"]), format, output)
-    tables = [
-        opened(trace).native.table(name, checked(filters), {})
-        for name in ("memory_peaks", "program_memory")
-    ]
+    tables = [opened(trace).table(name, filters) for name in ("memory_peaks", "program_memory")]
     peaks, programs = (table.rows(None) for table in tables)
     has_events = bool(peaks or opened(trace).rows("memory_peaks", {}))
     if not options.is_for_people(arguments):

@@ -11,6 +11,9 @@ class Opened(NamedTuple):
     native: _native.Trace
     files: list[Location]
 
+    def table(self, name: str, filters: Filters, **arguments: object) -> _native.Table:
+        return self.native.table(name, checked(filters), arguments)
+
     def rows(self, name: str, filters: Filters, **arguments: object) -> list[dict[str, Any]]:
         """An analysis without its warnings, for a caller that says itself what is missing."""
-        return self.native.table(name, checked(filters), arguments).rows(None)
+        return self.table(name, filters, **arguments).rows(None)

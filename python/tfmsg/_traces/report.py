@@ -32,7 +32,7 @@ def _head(trace: Opened, filters: Filters) -> Part:
     planes = native.planes(chosen)
     # This comes first, since the other tables use what it finds.
     findings = trace.rows("diagnose", filters)
-    verdict = native.table("verdict", chosen, {})
+    verdict = trace.table("verdict", filters)
     notes = [*planes.notes(), *(loss.message for loss in as_losses(native.losses())[1:])]
     if len(findings) > _FINDINGS:
         notes.insert(0, f"These are the {_FINDINGS} costliest of {len(findings):,} findings.")
@@ -126,7 +126,7 @@ def _ops(trace: Opened, filters: Filters) -> Part | None:
 
 
 def _roofline(trace: Opened, filters: Filters, peaks: Peaks) -> Part | None:
-    table = trace.native.table("roofline", checked(filters), {**peaks, "limit": _OPS + 1})
+    table = trace.table("roofline", filters, limit=_OPS + 1, **peaks)
     ops = table.rows(None)
     # A logarithmic axis has no place for 0.
     if not (rows := [row for row in ops if row["intensity"] and row["flops_per_second"]]):

@@ -46,7 +46,7 @@ def open_trace(
     found = trace_files.find(source, run, storage_options, limits, fetched := Fetched())
     options: dict[str, Any] = {
         "salvage": salvage,
-        "threads": threads,
+        "threads": integer("threads", threads, least=1),
         "compression": compression,
         "limits": limits,
     }
@@ -59,16 +59,9 @@ def open_trace(
 
 
 def index(
-    files: list[Location],
-    fetched: Fetched | None = None,
-    *,
-    threads: int | None,
-    chunk_bytes: int | None = None,
-    **options: Any,
+    files: list[Location], fetched: Fetched, chunk_bytes: int | None = None, **options: Any
 ) -> _native.Trace:
-    threads = integer("threads", threads, least=1)
-    inputs = trace_files.as_inputs(files, Fetched() if fetched is None else fetched)
-    return _native.Trace(inputs, threads=threads, chunk_bytes=chunk_bytes, **options)
+    return _native.Trace(trace_files.as_inputs(files, fetched), chunk_bytes=chunk_bytes, **options)
 
 
 class Trace:
@@ -84,7 +77,7 @@ class Trace:
     __module__ = "tfmsg"
 
     def __init__(
-        self, native: _native.Trace, found: trace_files.Found, options: Mapping[str, object]
+        self, native: _native.Trace, found: trace_files.Found, options: dict[str, Any]
     ) -> None:
         self._indexed: _native.Trace | None = native
         self._found, self._options = found, options
@@ -94,13 +87,14 @@ class Trace:
 
     def _divisible(self, table: _native.Table, *query: Any) -> Table:
         """`query` is the filters, the stats and the nesting, as `Events` holds them."""
-        options = {**self._options, "threads": integer("threads", self._options["threads"])}
-        whole = Events(self._found.files, [], options, *query)
+        whole = Events(self._found.files, [], self._options, *query)
         return Table(table, whole.files, 4, functools.partial(whole.divide, self._open))
 
-    def _analysis(self, name: str, filters: Filters, **arguments: object) -> Table:
+    def _analysis(
+        self, name: str, filters: Filters, limit: int | None = None, **arguments: object
+    ) -> Table:
         """A table of `crates/profile/src/analysis`."""
-        table = self._open.table(name, checked(filters), arguments)
+        table = opened(self).table(name, filters, limit=integer("limit", limit, 0), **arguments)
         return Table(table, self._found.files, stacklevel=4)
 
     @property
@@ -213,9 +207,7 @@ class Trace:
 
         >>> trace.ops(limit=10)
         """
-        return self._analysis(
-            "ops", filters, limit=integer("limit", limit, 0), per_step=bool(per_step)
-        )
+        return self._analysis("ops", filters, limit, per_step=bool(per_step))
 
     def scopes(
         self, depth: int | None = None, *, limit: int | None = None, **filters: Unpack[Filters]
@@ -226,12 +218,11 @@ class Trace:
 
         >>> trace.scopes(depth=1)
         """
-        depth, limit = integer("depth", depth, 1), integer("limit", limit, 0)
-        return self._analysis("scopes", filters, depth=depth, limit=limit)
+        return self._analysis("scopes", filters, limit, depth=integer("depth", depth, 1))
 
     def source_lines(self, *, limit: int | None = None, **filters: Unpack[Filters]) -> Table:
         """Op time by the line of Python that made the op, largest first."""
-        return self._analysis("source_lines", filters, limit=integer("limit", limit, 0))
+        return self._analysis("source_lines", filters, limit)
 
     def steps(self, **filters: Unpack[Filters]) -> Table:
         """A row for each step of each plane that has steps, with its time as a clock tells it."""
@@ -278,17 +269,11 @@ class Trace:
 
         >>> trace.roofline(peak_flops=2e11, peak_bandwidth=4e10)
         """
-        return self._analysis(
-            "roofline",
-            filters,
-            peak_flops=rate("peak_flops", peak_flops),
-            peak_bandwidth=rate("peak_bandwidth", peak_bandwidth),
-            limit=integer("limit", limit, 0),
-        )
+        return self._analysis("roofline", filters, limit, **_peaks(peak_flops, peak_bandwidth))
 
     def kernels(self, *, limit: int | None = None, **filters: Unpack[Filters]) -> Table:
         """GPU time by kernel, op and launch settings. `tensor_cores` is a guess from the name."""
-        return self._analysis("kernels", filters, limit=integer("limit", limit, 0))
+        return self._analysis("kernels", filters, limit)
 
     def memory(self, **filters: Unpack[Filters]) -> Table:
         """A row for each allocation and release, in time order. Here `name` is the allocator's."""
@@ -400,8 +385,7 @@ class Trace:
         from tfmsg._traces.report import write_report
 
         refuse_input(path, self._found.files)
-        peaks = {"peak_flops": peak_flops, "peak_bandwidth": peak_bandwidth}
-        write_report(opened(self), path, filters, {key: rate(key, peaks[key]) for key in peaks})
+        write_report(opened(self), path, filters, _peaks(peak_flops, peak_bandwidth))
 
     def close(self) -> None:
         """Let go of the files. A table made earlier keeps them until it is gone."""
@@ -439,6 +423,11 @@ class Trace:
 def opened(trace: Trace) -> Opened:
     """The one way for the rest of tfmsg to reach what a trace keeps from its users."""
     return Opened(trace._open, trace._found.files)  # noqa: SLF001
+
+
+def _peaks(flops: object, bandwidth: object) -> dict[str, float | None]:
+    given = {"peak_flops": flops, "peak_bandwidth": bandwidth}
+    return {argument: rate(argument, value) for argument, value in given.items()}
 
 
 def stat_requests(stats: Iterable[str] | Mapping[str, str | None]) -> list[tuple[str, str | None]]:
