@@ -12,15 +12,15 @@ from tfmsg import _native
 from tfmsg._arguments import integer
 from tfmsg._display import LONGEST_CELL, as_html, as_text
 from tfmsg._extras import check_polars, need
+from tfmsg._formats import BY_SUFFIX, TABLE_FORMATS, Format, split_suffix
 from tfmsg._losses import Loss, as_losses, warn_of
 from tfmsg._parquet import write_parquet
 from tfmsg._storage import Location, Path, StorageOptions, refuse_input
-from tfmsg._storage.output import refuse_message_name, split_suffix, whole_file
+from tfmsg._storage.output import refuse_message_name, whole_file
 from tfmsg._storage.urls import redacted
 
 _ROWS_SHOWN = 20
 _COLUMNS_SHOWN = 40
-_FORMATS = {".parquet": "parquet", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
 
 class Schema(Mapping[str, str]):
@@ -166,13 +166,13 @@ class Table:
         """Write a .parquet, .csv or .jsonl file, a batch at a time. Add .gz to compress text."""
         refuse_message_name(path)
         suffix, compression = split_suffix(path)
-        chosen = _FORMATS.get(f".{format}" if format else suffix)
-        if chosen is None or (chosen == "parquet" and compression):
+        chosen = BY_SUFFIX.get(f".{format}" if format else suffix)
+        if chosen not in TABLE_FORMATS or (chosen is Format.PARQUET and compression):
             given = format or redacted(str(path))
             raise ValueError(f"{given}: a table is written as .parquet, .csv[.gz] or .jsonl[.gz]")
         refuse_input(path, self._inputs)
         with whole_file(path, storage_options) as file:
-            if chosen == "parquet":
+            if chosen is Format.PARQUET:
                 with streamed(self) as stream:
                     write_parquet(stream, file)
             else:

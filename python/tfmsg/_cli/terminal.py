@@ -12,7 +12,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from tfmsg import _display, _native
-from tfmsg._storage.output import descriptor_of, refuse_message_name, split_suffix, whole_file
+from tfmsg._formats import BY_SUFFIX, Format, split_suffix
+from tfmsg._storage.output import descriptor_of, refuse_message_name, whole_file
 from tfmsg._table import Table, native_of
 
 if TYPE_CHECKING:
@@ -128,16 +129,15 @@ class _Escaping(io.BufferedIOBase):
         return len(data)
 
 
-def emit(table: Table, format: str | None, path: str | None) -> None:
-    """Print a table, or write it to `path` in the format given or implied by its name."""
-    compression = None
+def emit(table: Table, asked: str | None, path: str | None) -> None:
+    """Print a table, or write it to `path` in the format asked for or implied by its name."""
+    suffix, compression = split_suffix(path or "")
+    format = Format(asked) if asked else BY_SUFFIX.get(suffix) if suffix else Format.TABLE
     if path is not None:
         refuse_message_name(path)
-        suffix, compression = split_suffix(path)
-        if format is None and suffix not in (".json", ".txt", ""):
+        if not asked and format not in (Format.JSON, Format.TABLE):
             return table.write(path)
-        format = format or ("json" if suffix == ".json" else "table")
-    if format in ("csv", "json", "jsonl"):
+    if format in (Format.CSV, Format.JSON, Format.JSONL):
         with output(path) as file:
             shown: Any = _Escaping(file) if file.isatty() and not compression else file
             native_of(table).write_text(shown, format, compression)

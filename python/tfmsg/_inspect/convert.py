@@ -6,19 +6,24 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import tfmsg
+from tfmsg._formats import TABLE_FORMATS, Format, format_of, split_suffix
 from tfmsg._inspect.kinds import Kind, kind_by_name, kind_of
 from tfmsg._inspect.show import one_message
 from tfmsg._inspect.table_files import TableFile, table_files, write_rows
-from tfmsg._messages.files import choose_format
+from tfmsg._messages.files import message_format
 from tfmsg._models.saved_model import model_in
 from tfmsg._native import Limits
 from tfmsg._records.example_writer import shard_names
 from tfmsg._records.index_files import without_indexes
 from tfmsg._storage import Location, expand, files_below, refuse_input
-from tfmsg._storage.output import split_suffix
 from tfmsg._storage.urls import redacted
 
-_TABLE_SUFFIXES = (".parquet", ".csv", ".jsonl")
+_TITLES = {
+    Format.PARQUET: "Parquet",
+    Format.CSV: "CSV",
+    Format.TSV: "TSV",
+    Format.JSONL: "JSON Lines",
+}
 _LIMITS = ("max_depth", "max_decompressed_bytes", "max_decoded_bytes")
 
 
@@ -65,23 +70,23 @@ def _refuse_sibling(file: Location, output: str, is_output_flagged: bool) -> Non
 
 
 def _convert_message(file: Location, output: str, options: Options) -> None:
-    suffix = split_suffix(output)[0]
-    if suffix in _TABLE_SUFFIXES:
+    implied = format_of(output)
+    if implied in TABLE_FORMATS:
         raise ValueError(
             f"{file.name} is not a file of Examples; `tfmsg export` makes a table of a trace"
         )
-    if suffix in (".tfrecord", ".tfrecords"):
+    if implied is Format.TFRECORD:
         raise ValueError(f"{redacted(output)}: {file.name} is one message, and no file of records")
-    if suffix in (".pftrace", ".perfetto-trace"):
+    if implied is Format.PERFETTO:
         raise ValueError(f"{redacted(output)}: `tfmsg export` writes a trace for Perfetto")
-    if suffix == ".riegeli":
+    if implied is Format.RIEGELI:
         raise ValueError(f"{redacted(output)}: tfmsg does not write Riegeli; name it .xplane.pb")
-    format: Any = choose_format(output, options.to)
+    format: Any = Format(options.to or message_format(output))
     allowed = ("type", "to", "drop_unknown_fields", "compression", *_LIMITS)
     options.allow_only(allowed, "one message")
     message = one_message(file, options.type, options.compression, options.limits)
     message.write(output, format=format, drop_unknown_fields=options.drop_unknown_fields)
-    if format != "binary" and not options.drop_unknown_fields and os.path.isfile(output):
+    if format is not Format.BINARY and not options.drop_unknown_fields and os.path.isfile(output):
         roomy = Limits(max_depth=1000, max_decompressed_bytes=1 << 62, max_decoded_bytes=1 << 62)
         if type(message).read(output, format=format, limits=roomy) != message:
             remark = f"{format} has no place for a NaN's payload, so the bytes may differ"
@@ -108,17 +113,17 @@ def _convert_tables(
     options: Options,
     on_progress: Callable[[float], None],
 ) -> None:
-    files, format = list(first), first[0].format
+    files, format, title = list(first), first[0].format, _TITLES[first[0].format]
     for place in inputs[1:]:
         if not (found := table_files(place)) or found[0].format != format:
-            raise ValueError(f"{place.name} is not {format}, as the first input is")
+            raise ValueError(f"{place.name} is not {title}, as the first input is")
         files += found
-    allowed = ("sequences", "shards") if format == "Parquet" else ("sequences", "shards", "feature")
-    options.allow_only(allowed, f"{format} to Examples")
+    allowed = ("sequences", "shards") + ("feature",) * (format is not Format.PARQUET)
+    options.allow_only(allowed, f"{title} to Examples")
     is_message = kind_by_name(os.path.basename(output)) in (Kind.MESSAGE, Kind.TRACE)
-    if is_message or split_suffix(output)[0] in (*_TABLE_SUFFIXES, ".json", ".tsv", ".ndjson"):
+    if is_message or format_of(output) in (*TABLE_FORMATS, Format.JSON, Format.TSV):
         raise ValueError(
-            f"{redacted(output)}: {format} is converted to a TFRecord file, such as x.tfrecord"
+            f"{redacted(output)}: {title} is converted to a TFRecord file, such as x.tfrecord"
         )
     for name in shard_names(output, options.shards):
         refuse_input(name, (one.file for one in files))

@@ -14,8 +14,9 @@ from typing import Any
 
 from tfmsg import _native
 from tfmsg._errors import DecodeError, LimitError, TruncatedError
+from tfmsg._formats import Format
 from tfmsg._inspect.kinds import type_by_name
-from tfmsg._messages.files import choose_format
+from tfmsg._messages.files import message_format
 from tfmsg._native import Limits, Message
 from tfmsg._records.readers import read_records
 from tfmsg._storage import Location
@@ -161,15 +162,15 @@ def find_type(name: str) -> type[Message]:
     return _native.message_type(matches[0])
 
 
-def _formats(head: str) -> list[str]:
+def _formats(head: str) -> list[Format]:
     """The formats that the file may be in, the likeliest first. Binary can start with text."""
     if re.search(r"[\x00-\x08\x0e-\x1f]", head[:512]):
-        return ["binary"]
+        return [Format.BINARY]
     if head.lstrip().startswith("{"):
-        return ["json", "binary"]
+        return [Format.JSON, Format.BINARY]
     # JSON below a comment or a fence is not valid, and its own parser says so best.
     is_json = re.search(r'\{\s*"\w+"\s*:', head)
-    return ["json", "text", "binary"] if is_json else ["text", "binary"]
+    return [Format.JSON] * bool(is_json) + [Format.TEXT, Format.BINARY]
 
 
 def _fits(message: Message) -> bool:
@@ -196,7 +197,9 @@ def read_message(
     head = _native.decode_head(source.plain_head(_HEAD_BYTES))
     formats = _formats(head)
 
-    def attempt(names: Iterable[str], format: str) -> tuple[Message | None, dict[str, DecodeError]]:
+    def attempt(
+        names: Iterable[str], format: Format
+    ) -> tuple[Message | None, dict[str, DecodeError]]:
         fitting, failures = {}, {}
         for name in names:
             candidate = _native.message_type(name)
@@ -221,7 +224,7 @@ def read_message(
 
     errors = []
     for format in formats:
-        names = [*_FILES, *_TEXT_FILES * (format != "binary")]
+        names = [*_FILES, *_TEXT_FILES * (format is not Format.BINARY)]
         message, failures = attempt([name for name in names if name != named], format)
         if message is not None:
             return message
@@ -232,14 +235,14 @@ def read_message(
     if refusals:
         raise refusals[0]
 
-    if formats == ["binary"]:
+    if formats == [Format.BINARY]:
         detail = _detail(list(errors[0].values()))
         is_foreign = _is_foreign_binary(source, compression, limits)
     else:
         likely = [error for name, error in errors[0].items() if _is_spelt_in(head, name)]
         is_foreign = not likely and bool(re.search(r"(?m)^\s*[\w.\[\]]+ *[:{<]|\A\s*#", head))
         # Where the content or the name says that it is a message, any error has its place.
-        is_meant = likely or choose_format(file.file_name, None) != "binary"
+        is_meant = likely or message_format(file.file_name) is not Format.BINARY
         best = max(likely or errors[0].values(), key=_offset, default=None) if is_meant else None
         details = (_detail(list(each.values())) for each in errors)
         detail = _cause(best) if best else next(filter(None, details), None)
@@ -255,7 +258,7 @@ def _is_foreign_binary(source: _native.Source, compression: str | None, limits: 
     # Its one field is repeated bytes, which hold anything.
     opaque: Any = _native.message_type("tensorflow.BytesList")
     try:
-        firsts = _native.read_message(opaque, source, "binary", compression, limits).value[:2]
+        firsts = _native.read_message(opaque, source, Format.BINARY, compression, limits).value[:2]
     except DecodeError:
         return False
     for name, first in itertools.product(_FILES, firsts):

@@ -9,33 +9,34 @@ from typing import Any, NamedTuple
 
 from tfmsg._errors import DecodeError
 from tfmsg._extras import need
-from tfmsg._inspect.kinds import Kind, kind_of, plain_name
+from tfmsg._formats import Format, format_of
+from tfmsg._inspect.kinds import Kind, kind_of
 from tfmsg._inspect.text_tables import naming, read_text
 from tfmsg._native import Source
 from tfmsg._storage import Location, files_below
 
-_FORMATS = {".csv": "CSV", ".tsv": "TSV", ".jsonl": "JSON Lines", ".ndjson": "JSON Lines"}
+_TEXT_FORMATS = (Format.CSV, Format.TSV, Format.JSONL)
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
 class TableFile(NamedTuple):
     file: Location
-    format: str
+    format: Format
     # The columns that its folders give, as `year=2024/` does.
     keys: dict[str, str | None]
 
 
-def format_of(file: Location) -> str | None:
-    kind, name = kind_of(file), plain_name(file.file_name)
+def _table_format(file: Location) -> Format | None:
+    kind, implied = kind_of(file), format_of(file.file_name)
     if kind is Kind.PARQUET:
-        return "Parquet"
-    return _FORMATS.get(name[name.rfind(".") :]) if kind is not Kind.RECORDS else None
+        return Format.PARQUET
+    return implied if implied in _TEXT_FORMATS and kind is not Kind.RECORDS else None
 
 
 def table_files(place: Location) -> list[TableFile]:
     """The file itself if it is a table, or the Parquet files of a folder that has no records."""
     if not place.is_folder:
-        return [TableFile(place, told, {})] if (told := format_of(place)) else []
+        return [TableFile(place, told, {})] if (told := _table_format(place)) else []
     found = []
     for file in files_below(
         place, lambda inner: re.match(r"\.|_[^=]*$", inner.file_name) is not None
@@ -52,7 +53,7 @@ def table_files(place: Location) -> list[TableFile]:
                 else urllib.parse.unquote(text)
                 for key, text in pairs
             }
-            found.append(TableFile(file, "Parquet", keys))
+            found.append(TableFile(file, Format.PARQUET, keys))
     return found
 
 
@@ -121,7 +122,7 @@ def write_rows(
     on_progress: Callable[[float], None],
 ) -> None:
     """Calls `write` with a stream of the rows of `inputs`, which are of one format."""
-    if inputs[0].format == "Parquet":
+    if inputs[0].format is Format.PARQUET:
         rows = _parquet(inputs, on_progress)
     else:
         table = read_text([one.file for one in inputs], inputs[0].format, features or {})

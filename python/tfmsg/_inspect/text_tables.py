@@ -9,6 +9,7 @@ from typing import Any
 
 from tfmsg._errors import DecodeError
 from tfmsg._extras import need
+from tfmsg._formats import Format
 from tfmsg._storage import Location
 
 # pyarrow reads text in blocks, and a row must fit in one.
@@ -44,7 +45,7 @@ def _stream(data: bytes) -> Any:
     )
 
 
-def _json(file: Location, data: bytes, _format: str, types: dict[str, Any]) -> Any:
+def _json(file: Location, data: bytes, _format: Format, types: dict[str, Any]) -> Any:
     pyarrow, reader = need("pyarrow", "arrow"), need("pyarrow.json", "arrow")
     parsing = reader.ParseOptions(explicit_schema=pyarrow.schema(types))
     try:
@@ -59,8 +60,8 @@ def _json(file: Location, data: bytes, _format: str, types: dict[str, Any]) -> A
         raise
 
 
-def _csv(file: Location, data: bytes, format: str, types: dict[str, Any]) -> Any:
-    reader, separator = need("pyarrow.csv", "arrow"), "\t" if format == "TSV" else ","
+def _csv(file: Location, data: bytes, format: Format, types: dict[str, Any]) -> Any:
+    reader, separator = need("pyarrow.csv", "arrow"), "\t" if format is Format.TSV else ","
     headings = re.split("[\r\n]", _stream(data).read(1 << 16).decode("latin-1"))[0]
     if "\0" in headings:
         raise _refusal(file, _NOT_UTF8)
@@ -115,8 +116,8 @@ def _arrow_type(name: str, type_name: str) -> Any:
     return kind
 
 
-def _table(file: Location, format: str, types: dict[str, Any]) -> Any:
-    source, read = file.open(), _json if format == "JSON Lines" else _csv
+def _table(file: Location, format: Format, types: dict[str, Any]) -> Any:
+    source, read = file.open(), _json if format is Format.JSONL else _csv
     data = source.read(0, source.size_bytes)
     with naming(file):
         table = read(file, data, format, types)
@@ -127,7 +128,7 @@ def _table(file: Location, format: str, types: dict[str, Any]) -> Any:
         return read(file, data, format, types | dated) if dated else table
 
 
-def read_text(files: list[Location], format: str, features: dict[str, str]) -> Any:
+def read_text(files: list[Location], format: Format, features: dict[str, str]) -> Any:
     """One table of all the files. A column's type depends on all its values."""
     types = {name: _arrow_type(name, kind) for name, kind in features.items()}
     table, *others = (_table(file, format, types) for file in files)

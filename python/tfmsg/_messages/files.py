@@ -1,22 +1,19 @@
 """`Message.read` and `Message.write`: picks the format, and opens the file."""
 
-from __future__ import annotations
-
 import os
-from typing import TYPE_CHECKING, BinaryIO
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, BinaryIO
 
 from tfmsg import _native
-from tfmsg._storage import locate, stream_name
-from tfmsg._storage.output import split_suffix, whole_file
-
-if TYPE_CHECKING:
-    from tfmsg._storage import Path, Source, StorageOptions
-
-_FORMATS = {".pbtxt": "text", ".textproto": "text", ".txtpb": "text", ".json": "json"}
+from tfmsg._formats import Format, format_of, split_suffix
+from tfmsg._storage import Path, Source, StorageOptions, locate, stream_name
+from tfmsg._storage.output import whole_file
 
 
-def choose_format(name: Path | None, format: str | None) -> str:
-    return _FORMATS.get(split_suffix(name or "")[0], "binary") if format is None else format
+def message_format(name: Path | None) -> Format:
+    """The format in which a file of this name holds a message."""
+    implied = format_of(name or "")
+    return implied if implied in (Format.TEXT, Format.JSON) else Format.BINARY
 
 
 def read(
@@ -28,7 +25,7 @@ def read(
     storage_options: StorageOptions = None,
 ) -> _native.Message:
     file = locate(source, storage_options)
-    format = choose_format(file.file_name, format)
+    format = message_format(file.file_name) if format is None else format
     return _native.read_message(cls, file.open(), format, compression, limits)
 
 
@@ -39,17 +36,16 @@ def write(
     compression: str | None,
     drop_unknown_fields: bool,
 ) -> None:
+    output: AbstractContextManager[Any]
     if isinstance(path, str | os.PathLike):
-        format = choose_format(path, format)
-        compression = compression or split_suffix(path)[1]
-        with whole_file(path) as file:
-            _native.write_message(
-                message, file, os.fspath(path), format, compression, drop_unknown_fields
-            )
+        name: str | None = os.fspath(path)
+        output, compression = whole_file(path), compression or split_suffix(path)[1]
     elif hasattr(path, "write"):
-        format, name = choose_format(stream_name(path), format), stream_name(path)
-        _native.write_message(message, path, name, format, compression, drop_unknown_fields)
+        name, output = stream_name(path), nullcontext(path)
     else:
         raise TypeError(
             f"a message is written to a path or a binary file, not {type(path).__name__}"
         )
+    format = message_format(name) if format is None else format
+    with output as file:
+        _native.write_message(message, file, name, format, compression, drop_unknown_fields)

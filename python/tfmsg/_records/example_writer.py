@@ -10,11 +10,12 @@ from warnings import warn
 
 from tfmsg import _native
 from tfmsg._arguments import integer
+from tfmsg._formats import split_suffix
 from tfmsg._records.arrays import as_table
 from tfmsg._records.pandas_index import split_index
 from tfmsg._records.readers import read_records
 from tfmsg._storage import Path, StorageOptions, expand, refuse_input
-from tfmsg._storage.output import scratch_file, split_suffix, whole_file, whole_set
+from tfmsg._storage.output import scratch_file, whole_file, whole_set
 from tfmsg._table import Table, inputs_of, streamed
 
 _MOST_SHARDS = 99_999

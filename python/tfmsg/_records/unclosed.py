@@ -13,8 +13,9 @@ from types import ModuleType
 from warnings import warn
 
 from tfmsg import _native
+from tfmsg._formats import split_suffix
 from tfmsg._storage import Path, StorageOptions
-from tfmsg._storage.output import growing_file, split_suffix, whole_file
+from tfmsg._storage.output import growing_file, whole_file
 from tfmsg._storage.urls import redacted
 
 _files: set[RecordFile] = set()

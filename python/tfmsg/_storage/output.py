@@ -10,22 +10,15 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 
 from tfmsg._extras import need
+from tfmsg._formats import TABLE_FORMATS, Format, format_of
 from tfmsg._storage.location import Location, Path, StorageOptions, as_text
 from tfmsg._storage.uploads import Upload
 from tfmsg._storage.urls import is_url, redacted, split_chain
 
-_TABLE_SUFFIXES = (".csv", ".json", ".jsonl", ".ndjson", ".parquet", ".txt", ".html", ".htm")
-_MESSAGE_SUFFIXES = (".pb", ".binpb", ".pbtxt", ".txtpb", ".textproto", ".meta")
+_TABLES_AND_PAGES = (*TABLE_FORMATS, Format.JSON, Format.TABLE, Format.HTML)
 _RECORD_WORDS = (".tfrec", "tfevents", "tfdbg_events", ".riegeli")
 _MOST_LINKS = 40
 _COPY_BYTES = 1 << 20
-
-
-def split_suffix(path: Path) -> tuple[str, str | None]:
-    """The suffix that tells the format, in lower case, and the compression that is implied."""
-    stem, suffix = os.path.splitext(os.fsdecode(path).lower())
-    compression = {".gz": "gzip", ".zlib": "zlib"}.get(suffix)
-    return (os.path.splitext(stem)[1] if compression else suffix), compression
 
 
 def _plain(path: Path) -> str:
@@ -54,9 +47,11 @@ def refuse_message_name(path: Path) -> None:
     """For a table or a page. Such a name is most often an input, taken for the output by a slip."""
     path = redacted(_plain(path))
     for name in map(os.path.basename, (path, os.path.realpath(path))):
-        suffix = split_suffix(name)[0]
+        format = format_of(name)
         has_records = any(word in name.lower() for word in _RECORD_WORDS)
-        if suffix in _MESSAGE_SUFFIXES or (has_records and suffix not in _TABLE_SUFFIXES):
+        if format in (Format.BINARY, Format.TEXT) or (
+            has_records and format not in _TABLES_AND_PAGES
+        ):
             raise ValueError(
                 f"{path}: {name} is a name for messages or records, so a table or a page is not "
                 "written there; choose another name"

@@ -9,9 +9,10 @@ from warnings import warn
 
 from tfmsg import _native
 from tfmsg._arguments import integer, rate, strings
+from tfmsg._formats import TABLE_FORMATS, format_of, split_suffix
 from tfmsg._losses import Loss, as_losses, warn_of
 from tfmsg._storage import Location, Path, Sources, StorageOptions, refuse_input
-from tfmsg._storage.output import split_suffix, whole_file
+from tfmsg._storage.output import whole_file
 from tfmsg._table import Table
 from tfmsg._traces import files as trace_files
 from tfmsg._traces.filters import Filters, checked
@@ -355,7 +356,7 @@ class Trace:
         """
         refuse_input(path, self._found.files)
         suffix, compression = split_suffix(path)
-        if suffix in (".parquet", ".csv", ".jsonl", ".ndjson"):
+        if format_of(path) in TABLE_FORMATS:
             self.events(stats=stats, nesting=nesting, **filters).write(path)
             return
         if suffix not in (".pftrace", ".perfetto-trace", ".json", ".pb"):
