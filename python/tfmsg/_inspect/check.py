@@ -19,6 +19,7 @@ from tfmsg._records.index_files import without_indexes
 from tfmsg._records.readers import open_records
 from tfmsg._storage import Location, expand, files_below, locate
 from tfmsg._traces.trace import open_trace, opened
+from tfmsg.protos.tensorflow.profiler import XSpace
 
 # Messages that TensorFlow leaves empty when it has nothing to tell.
 _MAY_BE_EMPTY = ("_stats.pb", "_debug_info.pb", "projector_config.pbtxt")
@@ -76,10 +77,9 @@ class _Checker:
             faults = missing_parts(file, open_all(file, self.limits, self.compression))
             return Verdict(file.name, "a tensorflow.SavedModel", faults)
         message = read_message(file, None, self.compression, self.limits)
-        full_name = message.get_descriptor().full_name
-        if full_name == "tensorflow.profiler.XSpace":
+        if isinstance(message, XSpace):
             return self.trace(file, message)
-        return Verdict(file.name, f"a {full_name}")
+        return Verdict(file.name, f"a {message.get_descriptor().full_name}")
 
     def file(self, file: Location, is_named: bool, is_among_records: bool) -> Verdict:
         """A file that `is_named` by the user must be of a known type; one in a folder need not."""

@@ -4,8 +4,6 @@ Nearly any bytes parse as any message, so a type fits only if its fields have th
 and hold what a real file of that type would.
 """
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import re
@@ -20,11 +18,16 @@ from tfmsg._messages.files import message_format
 from tfmsg._native import Limits, Message
 from tfmsg._records.readers import read_records
 from tfmsg._storage import Location
+from tfmsg.protos import tensorflow as tf
+from tfmsg.protos import xla
+from tfmsg.protos.tensorflow.profiler import XSpace
 
 _SAMPLED = 20
 _SAMPLED_BYTES = 32 << 20
 _HEAD_BYTES = 4096
 _WELL_IN_BYTES = 64
+
+_Failures = dict[type[Message], DecodeError]
 
 
 class UnrecognisedError(DecodeError):
@@ -70,53 +73,43 @@ def _is_event(event: Any) -> object:
         case "file_version":
             return event.file_version.startswith("brain.Event:")
         case "graph_def":
-            return _is_graph(_native.message_type("tensorflow.GraphDef").parse(event.graph_def))
+            return _is_graph(tf.GraphDef.parse(event.graph_def))
         case "meta_graph_def":
-            meta_graph_type = _native.message_type("tensorflow.MetaGraphDef")
-            return _is_meta_graph(meta_graph_type.parse(event.meta_graph_def))
+            return _is_meta_graph(tf.MetaGraphDef.parse(event.meta_graph_def))
     return _has_own_wire_types(event.get_field(what))
 
 
-_FILES: dict[str, Callable[[Any], object]] = {
-    "tensorflow.profiler.XSpace": lambda space: (
+_FILES: dict[type[Message], Callable[[Any], object]] = {
+    XSpace: lambda space: (
         space.planes
         and all(map(_has_own_wire_types, space.planes))
         and any(plane.name or plane.lines for plane in space.planes)
     ),
-    "tensorflow.SavedModel": lambda model: (
-        model.meta_graphs and all(map(_is_meta_graph, model.meta_graphs))
-    ),
-    "tensorflow.GraphDef": lambda graph: (
-        (graph.node or graph.library.function) and _is_graph(graph)
-    ),
-    "tensorflow.MetaGraphDef": _is_meta_graph,
-    "tensorflow.FingerprintDef": lambda hashes: (
+    tf.SavedModel: lambda model: model.meta_graphs and all(map(_is_meta_graph, model.meta_graphs)),
+    tf.GraphDef: lambda graph: (graph.node or graph.library.function) and _is_graph(graph),
+    tf.MetaGraphDef: _is_meta_graph,
+    tf.FingerprintDef: lambda hashes: (
         hashes.has_version() and hashes.saved_model_checksum and _has_no_unknown(hashes)
     ),
 }
 # Text and JSON spell out their fields, so they can tell types that binary cannot.
-_TEXT_FILES = (
-    "tensorflow.ConfigProto",
-    "tensorflow.OpList",
-    "tensorflow.CheckpointState",
-    "xla.HloProto",
-)
-_RECORDS: dict[str, Callable[[Any], object]] = {
-    "tensorflow.Event": _is_event,
-    "tensorflow.DebugEvent": lambda event: (
+_TEXT_FILES = (tf.ConfigProto, tf.OpList, tf.CheckpointState, xla.HloProto)
+_RECORDS: dict[type[Message], Callable[[Any], object]] = {
+    tf.Event: _is_event,
+    tf.DebugEvent: lambda event: (
         event.which_oneof("what")
         and _has_own_wire_types(event.debug_metadata)
         and (not event.has_debug_metadata() or event.debug_metadata.file_version)
     ),
-    "tensorflow.Example": lambda example: (
+    tf.Example: lambda example: (
         _has_no_unknown(example) and _is_features(example.features, example.features.feature)
     ),
-    "tensorflow.SequenceExample": lambda example: (
+    tf.SequenceExample: lambda example: (
         _has_no_unknown(example)
         and _is_features(example.context, example.context.feature)
         and _is_features(example.feature_lists, example.feature_lists.feature_list)
     ),
-    "tensorflow.TensorProto": lambda tensor: (
+    tf.TensorProto: lambda tensor: (
         getattr(tensor.dtype, "name", "DT_INVALID") != "DT_INVALID"
         and tensor.has_tensor_shape()
         and _has_no_unknown(tensor)
@@ -124,7 +117,7 @@ _RECORDS: dict[str, Callable[[Any], object]] = {
     ),
 }
 # Where the content fits several, the names that TensorFlow gives its files decide.
-_NAMED = {"tfevents": "tensorflow.Event", "tfdbg_events": "tensorflow.DebugEvent"}
+_NAMED = {"tfevents": tf.Event, "tfdbg_events": tf.DebugEvent}
 
 
 def _has_own_wire_types(message: object) -> bool:
@@ -135,12 +128,11 @@ def _has_own_wire_types(message: object) -> bool:
     return all(number not in declared for number, _, _ in message.get_unknown_fields())
 
 
-def _choose(name: str | None, what: str, fitting: list[str]) -> str:
+def _choose(name: str, what: str, fitting: list[type[Message]]) -> type[Message]:
     if len(fitting) == 1:
         return fitting[0]
-    cause = (
-        f"{what} could be {' or '.join(fitting)}" if fitting else f"tfmsg knows no type for {what}"
-    )
+    names = " or ".join(cls.get_descriptor().full_name for cls in fitting)
+    cause = f"{what} could be {names}" if fitting else f"tfmsg knows no type for {what}"
     raise UnrecognisedError(f"{name}: {cause}", name)
 
 
@@ -174,13 +166,13 @@ def _formats(head: str) -> list[Format]:
 
 
 def _fits(message: Message) -> bool:
-    is_real = _FILES.get(message.get_descriptor().full_name, Message.byte_size)
+    is_real = _FILES.get(type(message), Message.byte_size)
     return _has_own_wire_types(message) and bool(is_real(message))
 
 
-def _is_spelt_in(head: str, full_name: str) -> bool:
+def _is_spelt_in(head: str, cls: type[Message]) -> bool:
     """Whether text or JSON has one of the type's own fields."""
-    fields = _native.message_type(full_name).get_descriptor().fields
+    fields = cls.get_descriptor().fields
     names = "|".join(f"{field.name}|{field.json_name}" for field in fields)
     return bool(re.search(rf'(?m)^({names}) *[:{{<]|"({names})" *:', head))
 
@@ -197,35 +189,32 @@ def read_message(
     head = _native.decode_head(source.plain_head(_HEAD_BYTES))
     formats = _formats(head)
 
-    def attempt(
-        names: Iterable[str], format: Format
-    ) -> tuple[Message | None, dict[str, DecodeError]]:
+    def attempt(types: Iterable[type[Message]], format: Format) -> tuple[Message | None, _Failures]:
         fitting, failures = {}, {}
-        for name in names:
-            candidate = _native.message_type(name)
+        for cls in types:
             try:
-                message = _native.read_message(candidate, source, format, compression, limits)
+                message = _native.read_message(cls, source, format, compression, limits)
             except DecodeError as error:
-                failures[name] = error
+                failures[cls] = error
                 continue
             if message_type or _fits(message):
-                fitting[name] = message
+                fitting[cls] = message
         return fitting[_choose(file.name, "the file", list(fitting))] if fitting else None, failures
 
-    expected = message_type.get_descriptor().full_name if message_type else named
     refusals: list[DecodeError] = []
-    for format in formats if expected else []:
-        message, failures = attempt([str(expected)], format)
-        if message is not None:
-            return message
-        refusals += failures.values()
+    if expected := message_type or named:
+        for format in formats:
+            message, failures = attempt([expected], format)
+            if message is not None:
+                return message
+            refusals += failures.values()
     if message_type or (refusals and isinstance(refusals[0], LimitError)):
         raise refusals[0]
 
     errors = []
     for format in formats:
-        names = [*_FILES, *_TEXT_FILES * (format is not Format.BINARY)]
-        message, failures = attempt([name for name in names if name != named], format)
+        types = [*_FILES, *_TEXT_FILES * (format is not Format.BINARY)]
+        message, failures = attempt([cls for cls in types if cls is not named], format)
         if message is not None:
             return message
         errors.append(failures)
@@ -239,7 +228,7 @@ def read_message(
         detail = _detail(list(errors[0].values()))
         is_foreign = _is_foreign_binary(source, compression, limits)
     else:
-        likely = [error for name, error in errors[0].items() if _is_spelt_in(head, name)]
+        likely = [error for cls, error in errors[0].items() if _is_spelt_in(head, cls)]
         is_foreign = not likely and bool(re.search(r"(?m)^\s*[\w.\[\]]+ *[:{<]|\A\s*#", head))
         # Where the content or the name says that it is a message, any error has its place.
         is_meant = likely or message_format(file.file_name) is not Format.BINARY
@@ -255,16 +244,15 @@ def read_message(
 
 def _is_foreign_binary(source: _native.Source, compression: str | None, limits: Limits) -> bool:
     """Whether the outermost fields are whole, and no first one starts a graph or a trace."""
-    # Its one field is repeated bytes, which hold anything.
-    opaque: Any = _native.message_type("tensorflow.BytesList")
+    opaque = tf.BytesList  # Its one field is repeated bytes, which hold anything.
     try:
         firsts = _native.read_message(opaque, source, Format.BINARY, compression, limits).value[:2]
     except DecodeError:
         return False
-    for name, first in itertools.product(_FILES, firsts):
+    for cls, first in itertools.product(_FILES, firsts):
         with contextlib.suppress(DecodeError):
             start = opaque(value=[first]).to_bytes()
-            if _fits(_native.message_type(name).parse(start, limits=limits)):
+            if _fits(cls.parse(start, limits=limits)):
                 return False
     return True
 
@@ -294,17 +282,14 @@ def _detail(failures: list[DecodeError]) -> str | None:
 
 def is_record(message: Message) -> bool:
     """Whether a record holds what a real one of its type would."""
-    return _has_own_wire_types(message) and bool(
-        _RECORDS[message.get_descriptor().full_name](message)
-    )
+    return _has_own_wire_types(message) and bool(_RECORDS[type(message)](message))
 
 
-def _are_records(full_name: str, records: Iterable[bytes], limits: Limits) -> bool:
+def _are_records(cls: type[Message], records: Iterable[bytes], limits: Limits) -> bool:
     # A tight limit is for the reading that follows to report, with its place.
     limits = Limits(max_depth=max(limits.max_depth, Limits().max_depth))
-    parse = _native.message_type(full_name).parse
     try:
-        return all(is_record(parse(record, limits=limits)) for record in records)
+        return all(is_record(cls.parse(record, limits=limits)) for record in records)
     except DecodeError:
         return False
 
@@ -322,10 +307,8 @@ def record_type(file: Location, compression: str | None, limits: Limits) -> type
     except DecodeError:
         if not records:
             raise
-    fitting = [name for name in _RECORDS if _are_records(name, records, limits)]
-    if "tensorflow.Example" in fitting and any(records):
-        fitting = ["tensorflow.Example"]  # It is also a SequenceExample that has only a context.
-    named = [name for word, name in _NAMED.items() if word in file.file_name and name in fitting]
-    return _native.message_type(
-        _choose(file.name, "the records of this TFRecord file", named[:1] or fitting)
-    )
+    fitting = [cls for cls in _RECORDS if _are_records(cls, records, limits)]
+    if tf.Example in fitting and any(records):
+        fitting = [tf.Example]  # It is also a SequenceExample that has only a context.
+    named = [cls for word, cls in _NAMED.items() if word in file.file_name and cls in fitting]
+    return _choose(file.name, "the records of this TFRecord file", named[:1] or fitting)

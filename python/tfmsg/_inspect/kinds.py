@@ -60,9 +60,10 @@ def plain_name(file_name: str) -> str:
     return file_name.lower().removesuffix(".gz").removesuffix(".zlib")
 
 
-def type_by_name(file_name: str) -> str | None:
+def type_by_name(file_name: str) -> type[_native.Message] | None:
     name = plain_name(file_name)
-    return next((full for fixed, full in _FIXED_NAMES.items() if re.fullmatch(fixed, name)), None)
+    fitting = (full for fixed, full in _FIXED_NAMES.items() if re.fullmatch(fixed, name))
+    return next(map(_native.message_type, fitting), None)
 
 
 def kind_by_name(file_name: str) -> Kind:

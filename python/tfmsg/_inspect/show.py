@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tfmsg._inspect import identify
 from tfmsg._inspect.kinds import Kind, kind_of
@@ -10,8 +10,8 @@ from tfmsg._models.saved_model import model_file
 from tfmsg._native import Limits, Message
 from tfmsg._records.readers import read_records
 from tfmsg._storage import Location
-
-_EXAMPLES = ("tensorflow.Example", "tensorflow.SequenceExample")
+from tfmsg.protos.tensorflow import Example, SequenceExample
+from tfmsg.protos.tensorflow.profiler import XSpace
 
 
 class Records(NamedTuple):
@@ -24,12 +24,12 @@ def one_message(
 ) -> Message:
     """The file's message. Of a trace, the profiler's own errors and warnings are passed on."""
     message_type = identify.find_type(type_name) if type_name is not None else None
-    message: Any = identify.read_message(file, message_type, compression, limits)
-    if message.get_descriptor().full_name == "tensorflow.profiler.XSpace":
+    message = identify.read_message(file, message_type, compression, limits)
+    if isinstance(message, XSpace):
         for what, texts in (("error", message.errors), ("warning", message.warnings)):
             for text in texts:
                 warnings.warn(f"{file.name}: the profiler's {what}: {text}", stacklevel=2)
-    return message  # type: ignore[no-any-return]
+    return message
 
 
 def _only_examples(file: Location, messages: Iterator[Message]) -> Iterator[Message]:
@@ -55,6 +55,6 @@ def open_any(
         message_type = identify.find_type(type_name)
     messages: Iterator[Message]
     messages = read_records(file, message_type, compression=compression, limits=limits)
-    if type_name is None and message_type.get_descriptor().full_name in _EXAMPLES:
+    if type_name is None and message_type in (Example, SequenceExample):
         messages = _only_examples(file, messages)
     return Records(message_type, messages)
