@@ -3,13 +3,11 @@
 import errno
 import warnings
 from collections import ChainMap
-from collections.abc import Mapping
 from traceback import StackSummary
-from typing import Any
 
 from tfmsg._models.debug_worker import PARTS, UNKNOWN_FRAME, BadTensor, Worker, mode_names
 from tfmsg._native import Limits
-from tfmsg._storage import Location, Path, files_below, locate
+from tfmsg._storage import Location, Path, StorageOptions, files_below, locate
 from tfmsg.protos.tensorflow import CodeLocation, DebuggedSourceFile
 
 
@@ -107,7 +105,7 @@ def open_debug_dump(
     run: str | None = None,
     *,
     limits: Limits | None = None,
-    storage_options: Mapping[str, Any] | None = None,
+    storage_options: StorageOptions = None,
 ) -> DebugDump:
     """Open every worker in a debug dump's folder, or only those of `run`.
 

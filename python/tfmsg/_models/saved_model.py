@@ -7,14 +7,14 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tfmsg._arguments import strings
 from tfmsg._errors import DecodeError
 from tfmsg._native import Limits
-from tfmsg._storage import Location, Path, locate
+from tfmsg._storage import Location, Path, StorageOptions, locate
 from tfmsg._storage.urls import is_url
 from tfmsg.protos.tensorflow import AssetFileDef, MetaGraphDef, SavedModel, SignatureDef
 
@@ -159,7 +159,7 @@ def open_saved_model(
     tags: str | Iterable[str] | None = None,
     *,
     limits: Limits | None = None,
-    storage_options: Mapping[str, Any] | None = None,
+    storage_options: StorageOptions = None,
 ) -> Model:
     """Open a SavedModel's folder, or its saved_model.pb or .pbtxt.
 
