@@ -117,6 +117,15 @@ def test_convert_stops_at_a_fault_unless_told_to_skip(run, stored, tmp_path):
     assert pyarrow.parquet.read_table(out)["id"].to_pylist() == [0, 1, 2, 4]
 
 
+@pytest.mark.parametrize("rows", [[], ["--all"]])
+@pytest.mark.parametrize("format", ["table", "csv", "json", "jsonl"])
+def test_scalars_tells_once_what_it_skipped(run, stored, format, rows):
+    events = [scalar_event("loss", step, 0.5) for step in range(5)]
+    path = stored(flipped(frames(events), offsets(events)[3] + 14), "x.tfevents")
+    status, _, errors = run("scalars", path, "--on-error", "skip", "--format", format, *rows)
+    assert (status, errors.count("record 3")) == (0, 1)
+
+
 AT_ONCE = """
 import os, runpy
 from tfmsg._cli import terminal

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from tfmsg import _display, _native
 from tfmsg._formats import BY_SUFFIX, Format, split_suffix
+from tfmsg._losses import warn_of
 from tfmsg._storage.output import descriptor_of, refuse_message_name, whole_file
 from tfmsg._table import Table, native_of
 
@@ -141,6 +142,7 @@ def emit(table: Table, asked: str | None, path: str | None) -> None:
         with output(path) as file:
             shown: Any = _Escaping(file) if file.isatty() and not compression else file
             native_of(table).write_text(shown, format, compression)
+        warn_of(table.losses, stacklevel=2)
     elif path is None:
         print_rows(table.schema.names, table.to_pylist())
     else:
