@@ -34,15 +34,3 @@ def describe_verdict(row: Mapping[str, Any]) -> str:
     """From the row of `Trace.verdict`."""
     what = row["cause"] or _STALLS[row["verdict"]]
     return f"{row['verdict']}: {row['share']:.0%} of the time goes to {what}"
-
-
-def percent_change(before_ps: float, after_ps: float) -> float:
-    if before_ps == after_ps:
-        return 0.0
-    return 100 * (after_ps - before_ps) / before_ps if before_ps else float("inf")
-
-
-def describe_change(before_ps: float, after_ps: float) -> str:
-    percent = percent_change(before_ps, after_ps)
-    change = "no change" if before_ps == after_ps else f"{percent:+.1f}%"
-    return f"{duration(before_ps)} before, {duration(after_ps)} after: {change}"

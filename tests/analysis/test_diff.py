@@ -92,6 +92,12 @@ def test_a_gate_with_nothing_to_compare_does_not_pass(run, pair, tmp_path):
     assert "idle.xplane.pb: no ops to compare" in errors
 
 
+def test_a_time_that_grows_from_nothing_has_grown_without_bound(run, pair, tmp_path):
+    idle = saved(space_of(line(event("wait", 0, 5))), tmp_path / "idle.xplane.pb")
+    assert "after: +inf%" in run("diff", idle, pair[0])[1]
+    assert "0 after: -100.0%" in run("diff", pair[0], idle)[1]
+
+
 def paced(step_ps, op_ps=50, numbers=range(4), outside_ps=0):
     events = [op("evaluate", 10**6, outside_ps)] * bool(outside_ps)
     for at, number in enumerate(numbers):

@@ -8,7 +8,6 @@ from typing import Any
 from tfmsg._cli import options, terminal
 from tfmsg._cli.ops import remark
 from tfmsg._cli.options import command, option
-from tfmsg._digests import describe_change, percent_change
 from tfmsg._display import duration, filled, told_apart
 from tfmsg._errors import Error
 from tfmsg._storage.urls import redacted
@@ -31,8 +30,11 @@ def _print(names: list[str], rows: list[dict[str, Any]]) -> None:
 def _change(sides: list[dict[str, Any]], metric: str) -> str:
     spreads = [side[f"{metric}_spread_ps"] for side in sides]
     spread = "" if None in spreads else " (standard deviations {} and {})"
-    change = describe_change(*(side[f"{metric}_ps"] or 0 for side in sides))
-    return change + spread.format(*(duration(one or 0) for one in spreads))
+    before_ps, after_ps = (side[f"{metric}_ps"] or 0 for side in sides)
+    percent = sides[1][f"{metric}_percent"]
+    change = f"{percent:+.1f}%" if percent else "no change"
+    times = f"{duration(before_ps)} before, {duration(after_ps)} after"
+    return f"{times}: {change}" + spread.format(*(duration(one or 0) for one in spreads))
 
 
 def _is_page(arguments: argparse.Namespace) -> bool:
@@ -78,7 +80,7 @@ def diff(arguments: argparse.Namespace) -> int:
     table = before.diff(
         after, by=by, depth=arguments.depth, limit=limit, per_step=per_step, **filters
     )
-    sides = [trace.rows("gate", filters, per_step=per_step)[0] for trace in traces]
+    sides = traces[0].rows("gate", filters, other=traces[1].native, per_step=per_step)
     names = {"step": "Step time", "ops": f"Op time{' per step' * per_step}"}
     metrics = ["step"] * has_steps + ["ops"] * any(side["ops_ps"] is not None for side in sides)
     lines = [f"{names[metric]}: {_change(sides, metric)}" for metric in metrics]
@@ -116,7 +118,7 @@ def _gate(
         lacking = [f"no {'steps' if metric == 'step' else 'ops'} to compare"]
         if reasons := side["shortcomings"] + lacking * (side[f"{metric}_ps"] is None):
             raise Error(f"{redacted(path)}: {reasons[0]}, so --fail-above has no verdict")
-    percent = percent_change(*(side[f"{metric}_ps"] for side in sides))
+    percent = sides[1][f"{metric}_percent"]
     outcome = f"{name} changed by {percent:+.1f}%, {{}} the {arguments.fail_above:g}% allowed"
     if percent > arguments.fail_above:
         terminal.say(outcome.format("above"))

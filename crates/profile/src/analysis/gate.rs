@@ -1,4 +1,4 @@
-//! `gate`: the figure by which one trace is compared with another as a whole, in one row.
+//! `gate`: the figures by which two traces are compared as a whole, in a row for each.
 
 use foldhash::HashMap;
 use tfmsg_messages::EcoString;
@@ -17,6 +17,9 @@ row! {
         /// The chosen ops' self time: with `per_step` its mean, and its standard deviation.
         ops_ps: Option<f64>,
         ops_spread_ps: Option<f64>,
+        /// The changes from the first row. A time that is absent counts as 0.
+        step_percent: f64,
+        ops_percent: f64,
         /// Why the trace may look faster than it was.
         shortcomings: Vec<EcoString>,
     }
@@ -43,7 +46,7 @@ fn between_steps_ps(query: Query) -> Result<f64> {
     Ok(gaps.reduce(f64::min).filter(|_| query.filter.step.is_none()).unwrap_or(0.0))
 }
 
-pub fn table(query: Query) -> Result<Table> {
+fn row(query: Query, before: Option<&Row>) -> Result<Row> {
     let steps = query.of_steps(step_times::rows)?;
     let (count, per_step) = (steps.len() as f64, query.flag("per_step") && !steps.is_empty());
     let times: Vec<_> = steps.iter().map(|step| step.duration_ps as f64).collect();
@@ -64,11 +67,26 @@ pub fn table(query: Query) -> Result<Table> {
     by_step.remove(&None);
     let mut ops_times: Vec<_> = by_step.into_values().collect();
     ops_times.resize(ops_times.len().max(steps.len()), 0.0);
-    query.table([Row {
-        step_ps: (count > 0.0).then(|| (times.iter().sum::<f64>() + outside_ps) / count),
+    let step_ps = (count > 0.0).then(|| (times.iter().sum::<f64>() + outside_ps) / count);
+    let ops_ps = (!ops.is_empty()).then_some(ops_ps);
+    Ok(Row {
+        step_ps,
         step_spread_ps: deviation(&times),
-        ops_ps: (!ops.is_empty()).then_some(ops_ps),
+        ops_ps,
         ops_spread_ps: deviation(&ops_times).filter(|_| per_step),
+        step_percent: before.map_or(0.0, |before| percent(before.step_ps, step_ps)),
+        ops_percent: before.map_or(0.0, |before| percent(before.ops_ps, ops_ps)),
         shortcomings: query.profile.shortcomings(false).into_iter().map(EcoString::from).collect(),
-    }])
+    })
+}
+
+fn percent(before: Option<f64>, after: Option<f64>) -> f64 {
+    let (before, after) = (before.unwrap_or(0.0), after.unwrap_or(0.0));
+    if before == after { 0.0 } else { 100.0 * (after - before) / before }
+}
+
+pub fn table(query: Query) -> Result<Table> {
+    let before = row(query, None)?;
+    let after = query.of_other("other")?.labelled("after", |query| row(query, Some(&before)))?;
+    query.table([before, after])
 }
