@@ -14,7 +14,6 @@ from tfmsg._display import LONGEST_CELL, as_html, as_text
 from tfmsg._extras import check_polars, need
 from tfmsg._formats import BY_SUFFIX, TABLE_FORMATS, Format, split_suffix
 from tfmsg._losses import Loss, as_losses, warn_of
-from tfmsg._parquet import write_parquet
 from tfmsg._storage import Location, Path, StorageOptions, refuse_input
 from tfmsg._storage.output import refuse_message_name, whole_file
 from tfmsg._storage.urls import redacted
@@ -173,6 +172,8 @@ class Table:
         refuse_input(path, self._inputs)
         with whole_file(path, storage_options) as file:
             if chosen is Format.PARQUET:
+                from tfmsg._parquet import write_parquet
+
                 with streamed(self) as stream:
                     write_parquet(stream, file)
             else:
