@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyBytes, PyIterator};
 use tfmsg_storage::compression::{Compression, Inflater};
 use tfmsg_storage::{HeadMark, LocalFile, REQUESTS_AT_ONCE, RangeReader};
 use tfmsg_wire::{Error, interrupt, parallel};
@@ -46,10 +46,13 @@ impl Source {
         released(py, || tfmsg_storage::Source::spool(name, &mut reader)).map(Self)
     }
 
-    /// `read(start, end)` iterates over those bytes of a remote object, in parts.
+    /// `read(start, end)` iterates over those bytes of a remote object, in parts. If it `streams`,
+    /// it never holds them all.
     #[staticmethod]
-    fn from_remote(name: &str, size_bytes: u64, read: Py<PyAny>) -> Self {
-        Self(tfmsg_storage::Source::from_remote(name, size_bytes, Ranges(Arc::new(read))))
+    #[pyo3(signature = (name, size_bytes, read, streams = false))]
+    fn from_remote(name: &str, size_bytes: u64, read: Py<PyAny>, streams: bool) -> Self {
+        let ranges = Ranges { read: Arc::new(read), streams };
+        Self(tfmsg_storage::Source::from_remote(name, size_bytes, ranges))
     }
 
     fn cached(&self, py: Python) -> PyResult<Self> {
@@ -128,7 +131,25 @@ pub fn local_file(fields: &Bound<PyAny>) -> PyResult<LocalFile> {
     Ok(LocalFile { path, name, size_bytes, modified_ns, head, may_grow })
 }
 
-struct Ranges(Arc<Py<PyAny>>);
+struct Ranges {
+    read: Arc<Py<PyAny>>,
+    streams: bool,
+}
+
+/// Several parts, since each call into Python from a worker costs a thread. None at the end.
+fn next_parts(iterator: Bound<PyIterator>) -> PyResult<Vec<PyBackedBytes>> {
+    const ENOUGH_BYTES: usize = 2 << 20;
+    let (mut parts, mut size) = (Vec::new(), 0);
+    for part in iterator {
+        let part = PyBackedBytes::from(bytes_like(&part?, "a range")?);
+        size += part.len();
+        parts.push(part);
+        if size >= ENOUGH_BYTES {
+            break;
+        }
+    }
+    Ok(parts)
+}
 
 impl RangeReader for Ranges {
     fn read_range(
@@ -136,25 +157,26 @@ impl RangeReader for Ranges {
         Range { mut start, end }: Range<u64>,
         take: &mut dyn FnMut(&[u8]) -> tfmsg_wire::Result<()>,
     ) -> tfmsg_wire::Result<()> {
-        let read = self.0.clone();
-        let parts = attached_for_any_thread(move |py| {
+        let read = self.read.clone();
+        let iterator = attached_for_any_thread(move |py| {
             Ok(Arc::new(read.bind(py).call1((start, end))?.try_iter()?.unbind()))
         })?;
         loop {
-            let parts = parts.clone();
-            let part = attached_for_any_thread(move |py| {
-                let part = parts.bind(py).clone().next().transpose()?;
-                part.map(|part| bytes_like(&part, "a range").map(PyBackedBytes::from)).transpose()
-            })?;
-            match part {
-                None if start == end => return Ok(()),
-                Some(part) if part.len() as u64 <= end - start => {
-                    take(&part)?;
-                    start += part.len() as u64;
-                }
-                _ => return Err(Error::decode("the object changed while it was open").at(start)),
+            let iterator = iterator.clone();
+            let parts = attached_for_any_thread(move |py| next_parts(iterator.bind(py).clone()))?;
+            let size: u64 = parts.iter().map(|part| part.len() as u64).sum();
+            if parts.is_empty() && start == end {
+                return Ok(());
+            } else if parts.is_empty() || size > end - start {
+                return Err(Error::decode("the object changed while it was open").at(start));
             }
+            parts.iter().try_for_each(|part| take(part))?;
+            start += size;
             interrupt::poll()?;
         }
+    }
+
+    fn streams(&self) -> bool {
+        self.streams
     }
 }

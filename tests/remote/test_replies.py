@@ -4,8 +4,10 @@ import gzip
 import io
 import os
 import tarfile
+import threading
 import zlib
 
+import aiohttp
 import fsspec
 import pytest
 
@@ -30,6 +32,19 @@ def test_only_404_and_410_mean_a_missing_file(http, status):
 
 def test_a_signed_url_goes_as_it_was_given(http):
     assert ids_in(http.put("/date%3D2026/a?who=me%40example.com%2F1&sig=a%2Bb::c", ids(1))) == [1]
+
+
+def test_a_request_is_limited_by_its_silence_and_not_by_its_length(http):
+    url, answer = http.put("/train", ids(1)), threading.Event()
+    location = locate(url)
+    assert location.exists
+    timeout = location._filesystem()._session.timeout
+    assert (timeout.total, timeout.sock_read) == (None, 300)
+    http.on_request = lambda request: answer.wait(60)
+    options = {"client_kwargs": {"timeout": aiohttp.ClientTimeout(sock_read=0.05)}}
+    with pytest.raises(OSError, match="Timeout"):
+        tfmsg.read_records(url, storage_options=options)
+    answer.set()
 
 
 def test_a_short_range_is_continued(http):

@@ -17,9 +17,12 @@ const BLOCK_BYTES: u64 = 64 << 10;
 const JOINED_BLOCKS: usize = 4;
 /// How many blocks a request has when a large range is split.
 const LEAST_BLOCKS: usize = 16;
-const MOST_BLOCKS: usize = 768;
-/// Bounds the memory of a reader that holds each reply whole.
-const MOST_BLOCKS_AT_ONCE: usize = 4 * MOST_BLOCKS;
+/// Requests that start together end together, and then all wait for the store at once. So a reader
+/// that streams gets few and long ones.
+const MOST_STREAMED_BLOCKS: usize = 2048;
+/// These two bound the memory of a reader that holds each reply whole.
+const MOST_HELD_BLOCKS: usize = 768;
+const HELD_AT_ONCE: usize = 4 * MOST_HELD_BLOCKS;
 
 /// A remote object, read in ranges. Any threads may call it at once.
 pub trait RangeReader: Send + Sync {
@@ -29,6 +32,9 @@ pub trait RangeReader: Send + Sync {
         range: Range<u64>,
         take: &mut dyn FnMut(&[u8]) -> Result<()>,
     ) -> Result<()>;
+
+    /// Whether it hands on a reply in parts as they come, and never holds it whole.
+    fn streams(&self) -> bool;
 }
 
 /// Any other state of a block is the id of the process in which a thread is fetching it. With no
@@ -169,7 +175,10 @@ pub fn fetch(
         runs.extend(cache.missing(ranges).into_iter().map(|run| (*cache, run)));
     }
     let total: usize = runs.iter().map(|(_, run)| run.len()).sum();
-    let step = total.div_ceil(REQUESTS_AT_ONCE).clamp(LEAST_BLOCKS, MOST_BLOCKS);
+    let streams = runs.iter().all(|(cache, _)| cache.reader.streams());
+    let most = if streams { MOST_STREAMED_BLOCKS } else { MOST_HELD_BLOCKS };
+    let step = total.div_ceil(REQUESTS_AT_ONCE).clamp(LEAST_BLOCKS, most);
+    let at_once = if streams { REQUESTS_AT_ONCE } else { HELD_AT_ONCE / step };
     let mut requests = Vec::new();
     for (cache, run) in runs {
         let split = run.clone().step_by(step);
@@ -177,6 +186,6 @@ pub fn fetch(
     }
     let complete = |(): &mut (), job: usize| requests[job].0.complete(requests[job].1.clone());
     let count = |job: usize, ()| advance(job as u64 + 1, requests.len() as u64);
-    let extra = Extra::up_to(requests.len().min(MOST_BLOCKS_AT_ONCE / step).saturating_sub(1));
+    let extra = Extra::up_to(requests.len().min(at_once).saturating_sub(1));
     parallel::in_order(1 + extra.0, requests.len(), || (), complete, count).map(drop)
 }

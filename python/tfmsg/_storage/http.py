@@ -22,7 +22,7 @@ _VERSION_HEADERS = ("ETag", "Digest", "Content-MD5", "Last-Modified")
 _ERRORS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT}
 _PARTIAL, _PAST_THE_END = 206, 416
 _LEGAL_IN_URL = "!#$%&'()*+,/:;=?@[]~"
-_PART_BYTES = 8 << 20
+_TAKEN_BYTES = 2 << 20
 # As the default of `max_decompressed_bytes`.
 _GREATEST_RATIO = 200
 
@@ -44,28 +44,32 @@ class _Reply:
         size_bytes = None if self.is_encoded else size_bytes
         self.status = Status("file", size_bytes, next(marks, None), changed_s)
 
-    def read(self, size: int) -> Any:
-        # aiohttp inflates an encoded body, and counts the bytes as sent from version 3.13 on.
-        sent_bytes = getattr(self._body, "total_raw_bytes", self._body.total_bytes)
-        refuse_bomb(self._name, self._body.total_bytes, _GREATEST_RATIO * sent_bytes)
-        return need("fsspec.asyn", "remote").sync(self._loop, self._take, size)
+    def read(self, size: int) -> bytes:
+        return b"".join(self.parts(size))
 
-    async def _take(self, size: int) -> bytes:
-        """As `readexactly`, which copies each byte twice, but it stops at the end."""
+    def parts(self, size: int) -> Iterator[bytes]:
+        """As they came. To join them would copy each byte, into memory that is slow to touch."""
+        sync = need("fsspec.asyn", "remote").sync
+        while size and (parts := sync(self._loop, self._take, min(size, _TAKEN_BYTES))):
+            # aiohttp inflates an encoded body, and counts the bytes as sent from version 3.13 on.
+            sent_bytes = getattr(self._body, "total_raw_bytes", self._body.total_bytes)
+            refuse_bomb(self._name, self._body.total_bytes, _GREATEST_RATIO * sent_bytes)
+            size -= sum(map(len, parts))
+            yield from parts
+
+    async def _take(self, size: int) -> list[bytes]:
+        """So many bytes, or fewer at the end."""
         parts = []
         while size and (self._rest or not self._body.at_eof()):
             part = self._rest or (await self._body.readchunk())[0]
             parts.append(part[:size])
             self._rest, size = part[size:], size - len(parts[-1])
-        return b"".join(parts)
-
-    def parts(self, size: int) -> Iterator[bytes]:
-        while size and (part := self.read(min(size, _PART_BYTES))):
-            size -= len(part)
-            yield part
+        return list(filter(None, parts))
 
 
 class Http(Remote):
+    _streams = True
+
     def __init__(self, protocol: str, path: str, options: Mapping[str, Any]) -> None:
         path, mark, query = path.partition("?")
         super().__init__(f"{protocol}://", path, mark + query, ())
@@ -76,8 +80,11 @@ class Http(Remote):
         self._options = {"encoded": bool(query), **given, "client_kwargs": session}
 
     def _filesystem(self) -> Any:
-        need("aiohttp", "remote")
-        return need("fsspec", "remote").filesystem("http", **self._options)
+        # aiohttp would end any request after five minutes, however steadily its bytes come.
+        timeout = need("aiohttp", "remote").ClientTimeout(sock_connect=30, sock_read=300)
+        session = {"timeout": timeout, **self._options["client_kwargs"]}
+        options = {**self._options, "client_kwargs": session}
+        return need("fsspec", "remote").filesystem("http", **options)
 
     def _request(self, method: str, span: tuple[int, int] | None = None) -> _Reply:
         filesystem, url = self._filesystem(), self._url

@@ -4,6 +4,7 @@ import abc
 import contextlib
 import copy
 import errno
+import functools
 import os
 import posixpath
 import threading
@@ -32,6 +33,8 @@ class Remote(Location):
     address: str
     is_remote = True
     _has_ranges = False
+    # Whether `_fetch` hands on its bytes as they come.
+    _streams = False
     # The cache links that it lies behind, outermost first.
     _caches: tuple[Cache, ...] = ()
     listing: dict[str, Location] | None = None
@@ -151,9 +154,8 @@ class Remote(Location):
             raise self._no_file()
         if self.status.size_bytes is None:
             return self._whole(may_grow)
-        return _native.Source.from_remote(
-            self.name, self.status.size_bytes, lambda start, end: self._parts(start, end, may_grow)
-        )
+        read = functools.partial(self._parts, may_grow=may_grow)
+        return _native.Source.from_remote(self.name, self.status.size_bytes, read, self._streams)
 
     def open_cached(self) -> _native.Source:
         source = self.open()
