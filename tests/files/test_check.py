@@ -177,13 +177,14 @@ def test_the_side_files_of_models_and_logs_pass(run):
     [
         ("frozen.pb", GRAPH.SerializeToString()[:-3]),
         ("frozen.pb", GRAPH.SerializeToString()[:-1] + b"\xff"),
+        ("frozen.binpb", GRAPH.SerializeToString()[:-3]),
         ("frozen.pb", b""),
         ("frozen.pb", bytes(99)),
         ("frozen.pbtxt", str(GRAPH).encode()[:-4]),
         ("frozen.pbtxt", b"<html>Not found</html>"),
         ("keras_metadata.pb", b"\x0a\x7fcut"),
     ],
-    ids=["cut", "flipped", "empty", "zeroed", "cut text", "page", "cut metadata"],
+    ids=["cut", "flipped", "cut binpb", "empty", "zeroed", "cut text", "page", "cut metadata"],
 )
 def test_a_damaged_message_is_not_taken_for_a_foreign_one(name, data, run):
     put(f"folder/{name}", data)

@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 from tfmsg import _native
+from tfmsg._formats import Format, format_of
 from tfmsg._records.files import SIDE_NAME
 from tfmsg._storage import Location
 
@@ -23,7 +24,6 @@ _FIXED_NAMES = {
     r"api_def_.*\.pbtxt": "tensorflow.ApiDefs",
     r".*\.hlo(_proto)?\.pb(txt)?": "xla.HloProto",
 }
-_MESSAGE_ENDINGS = (".pb", ".pbtxt", ".meta", ".txtpb", ".textproto")
 _RECORD_NAME = r"tfrec|tfevents|tfdbg_events|\.records?$"
 
 
@@ -72,9 +72,9 @@ def kind_by_name(file_name: str) -> Kind:
         name = shard.prefix.rstrip("-_.") + shard.suffix
     if name.endswith(("xplane.pb", "xplane.riegeli")):
         return Kind.TRACE
-    if name.endswith(_MESSAGE_ENDINGS):
+    if format_of(name) in (Format.BINARY, Format.TEXT):
         return Kind.MESSAGE
-    if name.endswith(".parquet"):
+    if format_of(name) is Format.PARQUET:
         return Kind.PARQUET
     if SIDE_NAME.search(name) or name.endswith(".tmp"):
         return Kind.SIDE_FILE
