@@ -57,6 +57,7 @@ def test_many_records_keep_their_order_and_their_numbers_in_errors():
         ([RECORDS[0], "text"], "record 1: expected bytes"),
         (pyarrow.array([RECORDS[0], None]), "record 1: expected bytes"),
     ],
+    ids=["one record", "text", "null"],
 )
 def test_what_is_not_bytes_is_refused(records, cause):
     with pytest.raises(TypeError, match=cause):
