@@ -336,7 +336,7 @@ impl Nesting {
         // By an open span's tag: its chunk, its row and its self time.
         let mut opened = Vec::<(usize, u32, i64)>::new();
         let budget = trace.budget();
-        let edge = |(): &mut (), chunk: Decoded| Ok(nest(&mut spans_of(&chunk, 0), |_| {}));
+        let edge = |chunk: Decoded| Ok(nest(&mut spans_of(&chunk, 0), |_| {}));
         let join = |chunk: usize, mut edge: Edge| {
             budget.spend(size_of_val(&edge.open[..]))?;
             for span in edge.unsettled() {
@@ -347,7 +347,7 @@ impl Nesting {
             depths.push((chunk, seam.join(trace.chunks[chunk].line, edge, &budget, close)?));
             Ok(())
         };
-        trace.scan(&long, || (), edge, join)?;
+        trace.map_chunks(&long, edge, join)?;
         seam.finish(|span| opened[span.tag as usize].2 = span.self_ps());
         let mut opened = opened.into_iter().peekable();
         let carry = |(chunk, root_depths)| {
@@ -364,7 +364,7 @@ impl Nesting {
         let chunks = trace.lines[line].chunks.clone();
         let numbering = trace.numbering()?;
         let (mut spans, mut nested) = (Vec::new(), Vec::new());
-        let gather = |(): &mut (), chunk: Decoded| {
+        let gather = |chunk: Decoded| {
             let first_tag = numbering.count(chunks.start..chunk.index) as u32;
             Ok((spans_of(&chunk, first_tag), unnested(&chunk)))
         };
@@ -372,7 +372,7 @@ impl Nesting {
             budget.extend(&mut spans, more_spans)?;
             budget.extend(&mut nested, more_nested)
         };
-        trace.scan(&[line], || (), gather, keep)?;
+        trace.map_chunks(&[line], gather, keep)?;
         nest_many(&mut spans, |_| {});
         set_down(&spans, |_| 0, &mut nested);
         let mut nested = nested.into_iter();

@@ -105,7 +105,7 @@ impl Trace {
 
     fn corrections(&self, lines: &[usize]) -> Result<Corrections> {
         let (whole, alone) = (Nesting::find(self, lines)?, Nesting::find(self, &[])?);
-        let compare = |(): &mut (), chunk: Decoded| {
+        let compare = |chunk: Decoded| {
             let pairs = whole.of(&chunk).into_iter().zip(alone.of(&chunk));
             let differ = |(row, (right, own)): (u32, (Nested, Nested))| {
                 (row, right.0 - own.0, right.1.wrapping_sub(own.1))
@@ -121,7 +121,7 @@ impl Trace {
             corrections.insert(chunk, found);
             Ok(())
         };
-        self.scan(lines, || (), compare, keep)?;
+        self.map_chunks(lines, compare, keep)?;
         Ok(corrections)
     }
 

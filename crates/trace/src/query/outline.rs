@@ -72,7 +72,7 @@ impl Trace {
     /// By line.
     pub fn extents(&self, selection: &Selection) -> Result<Vec<Extent>> {
         let mut extents = vec![Extent::default(); self.lines.len()];
-        let measure = |(): &mut (), chunk: Decoded| {
+        let measure = |chunk: Decoded| {
             let mut extent = Extent::default();
             for event in chunk.events.iter().filter(|event| selection.keeps(&chunk, event)) {
                 let span = event.start_ps().map(|start| (start, start + event.duration_ps));
@@ -84,7 +84,7 @@ impl Trace {
             extents[self.chunks[chunk].line].absorb(extent);
             Ok(())
         };
-        self.scan(&selection.lines, || (), measure, keep)?;
+        self.map_chunks(&selection.lines, measure, keep)?;
         Ok(extents)
     }
 

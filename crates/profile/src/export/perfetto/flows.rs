@@ -77,7 +77,7 @@ pub fn find(profile: &Profile, rows: &Rows) -> Result<(Kernels, Forks)> {
     let runs_kernels = |line: &usize| matches!(roles[*line], Role::GpuStream | Role::TpuModules);
     let lines: Vec<_> = rows.lines().iter().copied().filter(runs_kernels).collect();
     let picker = Picker::<KernelStats>::new(trace);
-    let read = |(): &mut (), chunk: Decoded| {
+    let read = |chunk: Decoded| {
         let (mut links, picks) = (Vec::new(), picker.on(&chunk));
         for (row, ..) in rows.chosen(&chunk) {
             let stats = picks.at(row)?;
@@ -91,21 +91,16 @@ pub fn find(profile: &Profile, rows: &Rows) -> Result<(Kernels, Forks)> {
         Ok((chunk.plane.host, links))
     };
     let (mut kernels, mut forks, budget) = (Kernels::default(), Forks::default(), trace.budget());
-    trace.scan(
-        &lines,
-        || (),
-        read,
-        |_, (host, links)| {
-            let before = kernels.0.len() + forks.0.len();
-            for link in links.into_iter().filter(|link| !kernels.insert(host, *link)) {
-                forks
-                    .0
-                    .entry(first_flow(host, link))
-                    .or_insert(Fork { unbegun: 1, ended: 0 })
-                    .unbegun += 1;
-            }
-            budget.spend(ENTRY_BYTES * (kernels.0.len() + forks.0.len() - before))
-        },
-    )?;
+    trace.map_chunks(&lines, read, |_, (host, links)| {
+        let before = kernels.0.len() + forks.0.len();
+        for link in links.into_iter().filter(|link| !kernels.insert(host, *link)) {
+            forks
+                .0
+                .entry(first_flow(host, link))
+                .or_insert(Fork { unbegun: 1, ended: 0 })
+                .unbegun += 1;
+        }
+        budget.spend(ENTRY_BYTES * (kernels.0.len() + forks.0.len() - before))
+    })?;
     Ok((kernels, forks))
 }
