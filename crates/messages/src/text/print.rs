@@ -162,9 +162,7 @@ impl Printer {
                     let piece;
                     (piece, shown) = shown.split_at(shown.floor_char_boundary(PIECE_BYTES));
                     self.milestone.approach(&mut self.out, LONGEST_ESCAPE * piece.len());
-                    for c in piece.chars() {
-                        if c.is_ascii() { escape(&mut self.out, c as u8) } else { self.out.push(c) }
-                    }
+                    push_escaped(&mut self.out, piece);
                 }
                 self.end_quote(rest.len());
             }
@@ -187,7 +185,10 @@ impl Printer {
         self.out.push('"');
         for piece in shown.chunks(PIECE_BYTES) {
             self.milestone.approach(&mut self.out, LONGEST_ESCAPE * piece.len());
-            piece.iter().for_each(|byte| escape(&mut self.out, *byte));
+            match str::from_utf8(piece).ok().filter(|text| text.is_ascii()) {
+                Some(text) => push_escaped(&mut self.out, text),
+                None => piece.iter().for_each(|byte| escape(&mut self.out, *byte)),
+            }
         }
         self.end_quote(rest.len());
     }
@@ -197,6 +198,17 @@ impl Printer {
         if bytes_left_out > 0 {
             self.out.push_str(&format!("  # {bytes_left_out} more bytes"));
         }
+    }
+}
+
+/// Most strings need no escape, and are copied at once.
+fn push_escaped(out: &mut String, text: &str) {
+    let is_special = |byte: u8| byte < b' ' || matches!(byte, b'"' | b'\'' | b'\\' | 0x7f);
+    if !text.bytes().fold(false, |any, byte| any | is_special(byte)) {
+        return out.push_str(text);
+    }
+    for c in text.chars() {
+        if c.is_ascii() { escape(out, c as u8) } else { out.push(c) }
     }
 }
 
