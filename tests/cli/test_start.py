@@ -44,4 +44,4 @@ def test_top_as_json_needs_neither_rich_nor_the_other_commands():
     ]
     packages = ["_inspect", "_models", "_records", "_report"]
     others = [f"tfmsg._cli.{name}" for name in commands] + [f"tfmsg.{name}" for name in packages]
-    assert not modules & {"rich", *others}
+    assert not modules & {"rich", "shutil", "datetime", *others}

@@ -5,8 +5,9 @@ import contextlib
 import gc
 import sys
 import warnings
+from argparse import HelpFormatter
 from collections.abc import Iterator, Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import tfmsg
 from tfmsg import _native
@@ -39,6 +40,15 @@ _MODULES = {
 
 
 class _Parser(argparse.ArgumentParser):
+    """It asks for the terminal's width only to print help, since that imports three compressors."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(formatter_class=lambda prog: HelpFormatter(prog, width=80), **settings)
+
+    def parse_known_args(self, *given: Any, **named: Any) -> Any:
+        self.formatter_class = HelpFormatter
+        return super().parse_known_args(*given, **named)
+
     def error(self, message: str) -> NoReturn:
         super().error(redacted(message))
 

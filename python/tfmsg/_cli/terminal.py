@@ -7,7 +7,6 @@ import contextlib
 import io
 import sys
 import time
-import zlib
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -146,6 +145,8 @@ def emit(table: Table, asked: str | None, path: str | None) -> None:
     elif path is None:
         print_rows(table.schema.names, table.to_pylist())
     else:
+        import zlib
+
         text = _display.as_text(table.schema.names, table.to_pylist()).encode() + b"\n"
         with output(path) as file:
             window_bits = 31 if compression == "gzip" else 15

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import errno
 import re
 from functools import cached_property
@@ -78,6 +77,8 @@ class Run:
     @cached_property
     def named_time_ns(self) -> int | None:
         """The profiler names a run for its time, which survives a copy as file times do not."""
+        import datetime
+
         found = re.fullmatch(r"(\d{4})" + r"[_-](\d\d)" * 5, self.name)
         try:
             year, month, day, hour, minute, second = map(int, found.groups() if found else ())
