@@ -25,7 +25,7 @@ def rows(inputs: Inputs) -> Iterator[Row]:
         (f"{SMALL:,} Examples", small, 4),
         (f"{IMAGES:,} images of 100 KB", inputs.training("images"), 1.5),
     ]:
-        ours, peer = measure(with_batches, path, runs=5), measure(with_tf_data, path, runs=1)
+        ours, peer = in_turns((with_batches, path), (with_tf_data, path), runs=3)
         job = f"shuffled, padded batches of {BATCH}: {job}"
         yield compare(job, ours, TF_DATA, peer, faster(times))
     yield compare(
@@ -57,7 +57,7 @@ def rows(inputs: Inputs) -> Iterator[Row]:
 
 def _random_rows(small: str, array_record: str) -> Iterator[Row]:
     calls = [(with_source, small), (with_source, array_record), (with_data_source, array_record)]
-    on_tfrecord, on_array_record, peer = in_turns(*calls, runs=3)
+    on_tfrecord, on_array_record, peer = in_turns(*calls, runs=9)
     for name, ours, times in [("TFRecord", on_tfrecord, 5), ("ArrayRecord", on_array_record, 1.5)]:
         job = f"{READS:,} times a random `source[i]`, on {name}"
         yield compare(job, ours, "`ArrayRecordDataSource`", peer, faster(times))
@@ -97,8 +97,7 @@ def _best_of_three(clock: Clock, work: Callable[[], object]) -> None:
 
 def with_batches(clock: Clock, path: str) -> int:
     opened = _opener()
-    with clock:
-        sum(1 for _ in opened(path))
+    _best_of_three(clock, lambda: sum(1 for _ in opened(path)))
     return _digest(opened(path))
 
 

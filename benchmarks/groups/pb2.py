@@ -34,7 +34,7 @@ def rows(inputs: Inputs) -> Iterator[Row]:
         yield compare(text, ours, "upb", peer, *targets)
     yield beside_upb("a loop over all its events, reading two fields", read, trace, 2, faster(1))
     yield beside_upb("the same loop, setting one", write, trace, 2, within(1.5))
-    yield beside_upb("100,000 Examples built and serialized", examples, COUNT, 3, faster(1))
+    yield beside_upb("100,000 Examples built and serialized", examples, COUNT, 7, faster(1))
     yield (row := beside_upb("deleting half of 100,000 nodes", delete, COUNT, 3, within(2)))
     quarter, peer = (measure(delete, side, COUNT // 4) for side in ("tfmsg", "upb"))
     equal = quarter.answer == peer.answer
@@ -43,8 +43,7 @@ def rows(inputs: Inputs) -> Iterator[Row]:
         ("`text_format.Parse` of a 2 MB graph", parse_text, inputs.graph(".pbtxt")),
         ("`text_format.MessageToString` of it", print_text, inputs.graph(".pb")),
     ):
-        ours, peer = measure(job, "tfmsg", path), measure(job, "upb", path, runs=1)
-        yield compare(text, ours, "upb", peer, faster(30))
+        yield beside_upb(text, job, path, 5, faster(30))
 
 
 def _class(side: str, full_name: str) -> Any:
