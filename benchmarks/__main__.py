@@ -35,7 +35,7 @@ def main() -> int:
         type=Path,
         default=Path(__file__).parent / "inputs",
         metavar="DIR",
-        help="where the inputs are made and kept (7 GB)",
+        help="where the inputs are made and kept (8 GB)",
     )
     parser.add_argument(
         "--tpu-trace",
