@@ -134,3 +134,17 @@ def test_inputs_are_of_one_format(run):
     Path("a.csv").write_bytes(CSV)
     Path("b.jsonl").write_bytes(LINES)
     assert "b.jsonl is not CSV" in run("convert", "a.csv", "b.jsonl", "out")[2]
+
+
+def test_a_name_that_is_only_a_suffix_tells_the_format(converted):
+    Path(".csv").write_text("id\n1\n")
+    features = {"feature": {"id": {"int64_list": {"value": [1]}}}}
+    assert converted(".csv") == rows_of([Example(features=features)])
+
+
+@pytest.mark.parametrize("output", [".pb", "o.binpb", "o.riegeli", "o.pftrace", "o.html", "o.tsv"])
+def test_records_are_not_written_under_another_formats_name(run, output):
+    Path("a.csv").write_text("id\n1\n")
+    status, _, errors = run("convert", "a.csv", "-o", output)
+    assert (status, "converted to a TFRecord file" in errors) == (2, True)
+    assert not Path(output).exists()

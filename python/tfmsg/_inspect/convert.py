@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import tfmsg
-from tfmsg._formats import TABLE_FORMATS, Format, format_of, split_suffix
-from tfmsg._inspect.kinds import Kind, kind_by_name, kind_of
+from tfmsg._formats import Format, format_of, split_suffix
+from tfmsg._inspect.kinds import Kind, format_by_name, kind_by_name, kind_of
 from tfmsg._inspect.show import one_message
 from tfmsg._inspect.table_files import TableFile, table_files, write_rows
 from tfmsg._messages.files import message_format
@@ -71,7 +71,7 @@ def _refuse_sibling(file: Location, output: str, is_output_flagged: bool) -> Non
 
 def _convert_message(file: Location, output: str, options: Options) -> None:
     implied = format_of(output)
-    if implied in TABLE_FORMATS:
+    if implied in _TITLES:
         raise ValueError(
             f"{file.name} is not a file of Examples; `tfmsg export` makes a table of a trace"
         )
@@ -120,8 +120,8 @@ def _convert_tables(
         files += found
     allowed = ("sequences", "shards") + ("feature",) * (format is not Format.PARQUET)
     options.allow_only(allowed, f"{title} to Examples")
-    is_message = kind_by_name(os.path.basename(output)) in (Kind.MESSAGE, Kind.TRACE)
-    if is_message or format_of(output) in (*TABLE_FORMATS, Format.JSON, Format.TSV):
+    is_message = kind_by_name(name := os.path.basename(output)) in (Kind.MESSAGE, Kind.TRACE)
+    if is_message or format_by_name(name) not in (None, Format.TFRECORD):
         raise ValueError(
             f"{redacted(output)}: {title} is converted to a TFRecord file, such as x.tfrecord"
         )

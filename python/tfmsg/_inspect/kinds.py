@@ -60,6 +60,11 @@ def plain_name(file_name: str) -> str:
     return file_name.lower().removesuffix(".gz").removesuffix(".zlib")
 
 
+def format_by_name(file_name: str) -> Format | None:
+    """Also of a name that is only a suffix, as `"$name.pb"` is when the variable is unset."""
+    return format_of(f"_{file_name}")
+
+
 def type_by_name(file_name: str) -> type[_native.Message] | None:
     name = plain_name(file_name)
     fitting = (full for fixed, full in _FIXED_NAMES.items() if re.fullmatch(fixed, name))
@@ -72,9 +77,9 @@ def kind_by_name(file_name: str) -> Kind:
         name = shard.prefix.rstrip("-_.") + shard.suffix
     if name.endswith(("xplane.pb", "xplane.riegeli")):
         return Kind.TRACE
-    if format_of(name) in (Format.BINARY, Format.TEXT):
+    if format_by_name(name) in (Format.BINARY, Format.TEXT):
         return Kind.MESSAGE
-    if format_of(name) is Format.PARQUET:
+    if format_by_name(name) is Format.PARQUET:
         return Kind.PARQUET
     if SIDE_NAME.search(name) or name.endswith(".tmp"):
         return Kind.SIDE_FILE

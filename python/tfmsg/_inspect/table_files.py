@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from tfmsg._errors import DecodeError
 from tfmsg._extras import need
-from tfmsg._formats import Format, format_of
-from tfmsg._inspect.kinds import Kind, kind_of
+from tfmsg._formats import Format
+from tfmsg._inspect.kinds import Kind, format_by_name, kind_of
 from tfmsg._inspect.text_tables import naming, read_text
 from tfmsg._native import Source
 from tfmsg._storage import Location, files_below
@@ -27,7 +27,7 @@ class TableFile(NamedTuple):
 
 
 def _table_format(file: Location) -> Format | None:
-    kind, implied = kind_of(file), format_of(file.file_name)
+    kind, implied = kind_of(file), format_by_name(file.file_name)
     if kind is Kind.PARQUET:
         return Format.PARQUET
     return implied if implied in _TEXT_FORMATS and kind is not Kind.RECORDS else None
