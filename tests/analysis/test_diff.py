@@ -145,6 +145,12 @@ def test_the_gate_names_its_metric_and_both_values(gate):
     assert "step time changed by +200.0%, above the 10% allowed" in errors
 
 
+def test_a_change_just_above_the_threshold_is_not_shown_as_equal_to_it(gate):
+    status, _, errors = gate(loop({"dot": 1_000_000}), loop({"dot": 1_100_400}))
+    assert status == 3
+    assert "changed by +10.04%, above the 10% allowed" in errors
+
+
 def test_the_step_metric_needs_steps(gate):
     status, _, errors = gate(paced(100), loop({"dot": 1}), "--metric", "step")
     assert status == 1

@@ -118,9 +118,12 @@ def _gate(
         lacking = [f"no {'steps' if metric == 'step' else 'ops'} to compare"]
         if reasons := side["shortcomings"] + lacking * (side[f"{metric}_ps"] is None):
             raise Error(f"{redacted(path)}: {reasons[0]}, so --fail-above has no verdict")
-    percent = sides[1][f"{metric}_percent"]
-    outcome = f"{name} changed by {percent:+.1f}%, {{}} the {arguments.fail_above:g}% allowed"
-    if percent > arguments.fail_above:
+    percent, allowed = sides[1][f"{metric}_percent"], arguments.fail_above
+    fails = percent > allowed
+    # As many decimals as it takes for the figure to lie on the verdict's side.
+    digits = next((n for n in range(1, 17) if (round(percent, n) > allowed) == fails), 17)
+    outcome = f"{name} changed by {percent:+.{digits}f}%, {{}} the {allowed:g}% allowed"
+    if fails:
         terminal.say(outcome.format("above"))
         return TOO_SLOW
     if options.is_for_people(arguments):
