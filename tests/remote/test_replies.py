@@ -42,7 +42,7 @@ def test_a_request_is_limited_by_its_silence_and_not_by_its_length(http):
     assert (timeout.total, timeout.sock_read) == (None, 300)
     http.on_request = lambda request: answer.wait(60)
     options = {"client_kwargs": {"timeout": aiohttp.ClientTimeout(sock_read=0.05)}}
-    with pytest.raises(OSError, match="Timeout"):
+    with pytest.raises(TimeoutError, match="did not answer in time.*/train"):
         tfmsg.read_records(url, storage_options=options)
     answer.set()
 

@@ -60,6 +60,8 @@ def naming(url: str, name: str, *, is_output: bool = False) -> Iterator[None]:
         elif isinstance(error, FileNotFoundError):
             # For an output, only the store's words tell what is missing, such as the bucket.
             code, text = errno.ENOENT, text if is_output else os.strerror(errno.ENOENT)
+        elif isinstance(error, TimeoutError):
+            code, text = errno.ETIMEDOUT, "The store did not answer in time"
         else:
             code = errno.EACCES if isinstance(error, PermissionError) else errno.EIO
         # The cause would print the whole URL in the traceback.
