@@ -126,7 +126,15 @@ pub fn check(data: &[u8]) -> bool {
     let has_own_names = openers[0]().is_ok_and(|one| names(one.outline()) == names(&whole.trace));
     // Damage in a line's own fields ends the line, and its chunk is the last that is kept.
     if whole.trace.losses.is_empty() && has_own_names {
-        assert_eq!(answers(openers[0], &filter), answers(openers[1], &filter));
+        // Damage shows only in the planes that are read, and a small file is read whole.
+        let may_spare_damage = filter.events.plane.is_some()
+            && !whole.trace.check().is_ok_and(|faults| faults.is_empty());
+        let [of_some, of_all] = openers.map(|open| answers(open, &filter));
+        for (of_some, of_all) in of_some.into_iter().zip(of_all) {
+            if of_all.is_some() || !may_spare_damage {
+                assert_eq!(of_some, of_all);
+            }
+        }
     }
     analyse(&cut, &filter);
     let mut exported = Vec::new();
@@ -136,4 +144,17 @@ pub fn check(data: &[u8]) -> bool {
         assert_eq!(count(&again.expect("an export opens")), count(&cut));
     }
     true
+}
+
+#[test]
+fn a_filter_may_spare_a_damaged_plane() {
+    let plane = |name: &str| {
+        format!("planes {{ name: '{name}' lines {{ events {{ offset_ps: 1 duration_ps: 77 }} }} }}")
+    };
+    let text = plane("/device:TPU:0") + &plane("/host:CPU");
+    let mut data = wire("tensorflow.profiler.XSpace", &text);
+    // The key of the host's duration gets a wire type that does not exist.
+    let key = data.len() - 2;
+    data[key] |= 7;
+    assert!(check(&[&[1], &data[..]].concat()));
 }
