@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import statistics
 
 import pytest
 
@@ -57,7 +56,9 @@ def test_the_mean_step_is_what_the_loops_clock_says(trained, trace_of, case):
     clock = json.loads(trained(case).with_name(f"{case}.json").read_text())
     numbers, times_ps = zip(*picked(trace_of(case).steps(), "step", "duration_ps"), strict=True)
     assert numbers == tuple(range(FIRST_STEP, FIRST_STEP + STEPS))
-    assert statistics.mean(times_ps) == pytest.approx(clock["wall_ps"] / STEPS, rel=0.03)
+    # On a busy machine the loop may wait for a core after its last op, and so stop its clock late.
+    least_ps = clock["wall_ps"] - min(clock["waited_ps"], 20e9)
+    assert 0.97 * least_ps <= sum(times_ps) <= 1.03 * clock["wall_ps"]
 
 
 @pytest.mark.parametrize("case", HEALTHY)

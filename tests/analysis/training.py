@@ -31,14 +31,23 @@ def usual_seconds(work):
     return statistics.median(seconds_of(work) for _ in range(5))
 
 
+def waited_for_a_core_ps():
+    """How long Linux has kept this thread ready but not running."""
+    figures = Path("/proc/thread-self/schedstat")
+    return 1000 * int(figures.read_text().split()[1]) if figures.exists() else 0
+
+
 def record(folder, profile, case, loop, steps=STEPS):
     """`loop` takes the steps' numbers, and returns once their work is done."""
     with tempfile.TemporaryDirectory(dir=folder) as logs:
         with profile(logs):
+            before_ps = waited_for_a_core_ps()
             wall = seconds_of(lambda: loop(range(FIRST_STEP, FIRST_STEP + steps)))
+            waited_ps = waited_for_a_core_ps() - before_ps
         [recorded] = Path(logs).rglob("*.xplane.pb")
         recorded.replace(folder / f"{case}.xplane.pb")
-    (folder / f"{case}.json").write_text(json.dumps({"wall_ps": wall * 1e12, "steps": steps}))
+    clock = {"wall_ps": wall * 1e12, "waited_ps": waited_ps, "steps": steps}
+    (folder / f"{case}.json").write_text(json.dumps(clock))
 
 
 def load_batch(rows, seconds):
